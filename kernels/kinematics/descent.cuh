@@ -25,18 +25,24 @@ struct CombineFrames {
 };
 
 // One scan's link between tiles. It finds its tile state only when called, so that no register holds it until then.
-// The state of a reversed scan follows that of a scan of quaternions.
+// A launch's scans are numbered, and only the last may have values larger than a quaternion.
 template <u32 THREADS, class T, class Combine, Order ORDER = Order::Forward>
 struct Carry {
   const Work<THREADS>& work;
+  u32 scan_number = 0;
 
   __device__ __forceinline__ u32 place() const {
     return ORDER == Order::Forward ? work.own.number : gridDim.x - 1 - work.own.number;
   }
 
   __device__ __forceinline__ TileState<T> state() const {
-    const u64 first_word = ORDER == Order::Forward ? 0 : TileState<Quaternion>::words(gridDim.x);
-    return {work.plan.scratch, work.own.ticket, gridDim.x, first_word};
+    return {work.plan.scratch, work.own.ticket, gridDim.x, scan_number * TileState<Quaternion>::words(gridDim.x)};
+  }
+
+  // Brings a later tile's state into L2, which holds a line for only a few hundred tiles.
+  __device__ __forceinline__ void prefetch() const {
+    const int distance = work.plan.lookahead / 4;
+    if (threadIdx.x < WARP_SIZE) state().prefetch(place(), ORDER == Order::Forward ? distance : -distance);
   }
 
   __device__ __forceinline__ void publish(const T& aggregate, bool has_head) const {
@@ -46,19 +52,14 @@ struct Carry {
   __device__ __forceinline__ T prefix() const { return state().prefix(place(), Combine{}); }
 };
 
-// Places every node, the open ones as if the tile's prefix were the identity, and ends with a barrier. All threads
-// call this, once heads hold their frames. It returns the last chunk of the thread's branches.
-//
-// One thread calls `carry.publish(aggregate, has_head)` as soon as it can. If any node is open, the first warp calls
-// `carry.prefix()` as late as it can, and leaves the result in `prefix`. That warp has the shortest branches, so the
-// look-back takes time that it has to spare.
-template <u32 THREADS, class Frames, class Carry, class Value>
-__device__ __forceinline__ Chunk place_nodes(const Work<THREADS>& work, const Program& program, const Frames& frames,
-                                             const Carry& carry, Value& prefix) {
+// Places the spine, its open nodes as if the tile's prefix were the identity. All threads call this, once heads hold
+// their frames. It holds one barrier, and stores after it. One thread calls `carry.publish(aggregate, has_head)`.
+template <u32 THREADS, class Frames, class Carry>
+__device__ __forceinline__ void place_spine(const Work<THREADS>& work, Chunk run, const Frames& frames, const Carry& carry) {
+  using Value = typename Frames::Value;
   __shared__ BlockSegmentedScan<Value, THREADS> scan;
   const Tile& tile = work.tile;
 
-  const Chunk run = program.spine;
   Value value = Frames::identity();
   Heads heads(run[0].code() == Step::LOAD);
   run.descend([&](Step step) {
@@ -72,21 +73,26 @@ __device__ __forceinline__ Chunk place_nodes(const Work<THREADS>& work, const Pr
     value = frames.advance(value, step, frames.bond_at(step.slot()));
     frames.store(step, value);
   });
-  __syncthreads();
+}
 
-  // No other thread touches this one's branches.
-  const Chunk last = program.descend([&](Step step) {
+// Likewise the branches, once all threads see the spine. No other thread touches this one's.
+//
+// If any node is open, the first warp then calls `carry.prefix()` and leaves the result in `prefix`. That warp has the
+// shortest branches, so the look-back takes time that it has to spare.
+template <u32 THREADS, class Frames, class Carry, class Value>
+__device__ __forceinline__ void place_branches(const Work<THREADS>& work, const Program& program, const Frames& frames,
+                                               const Carry& carry, Value& prefix) {
+  Value value = Frames::identity();
+  program.descend([&](Step step) {
     if (step.is_bond() && step.back() > 0) value = frames.load(step.slot() - step.back());
     value = frames.advance(value, step, frames.bond_at(step.slot()));
     if (step.code() != Step::LOAD) frames.store(step, value);
   });
-  if (threadIdx.x < WARP_SIZE && tile.open > 0) {
+  if (threadIdx.x < WARP_SIZE && work.tile.open > 0) {
     const Value found = carry.prefix();
     if (lane_place() == 0) prefix = found;
   }
   if (threadIdx.x == WARP_SIZE) work.prefetch_tile(work.own.number + work.plan.lookahead);
-  __syncthreads();
-  return last;
 }
 
 }  // namespace kinscan::kinematics

@@ -81,7 +81,7 @@ using ForwardWork = Work<FORWARD_THREADS>;
 // Leaves every node's position, and its rotation if kept, in `poses`. All threads see them on return.
 template <class Frames>
 __device__ __forceinline__ void place_tile(const ForwardWork& work, const Frames& poses, Pose* exported) {
-  constexpr u32 THREADS = FORWARD_THREADS, SLOTS = ForwardWork::SLOTS;
+  constexpr u32 THREADS = FORWARD_THREADS, SLOTS = ForwardWork::SLOTS, ROUND = ForwardWork::ROUND;
   const Tile& tile = work.tile;
   const Carry<THREADS, Pose, CombineFrames<Frames>> carry{work};
   exported += work.group() * work.plan.export_count;
@@ -91,12 +91,17 @@ __device__ __forceinline__ void place_tile(const ForwardWork& work, const Frames
   const Anchor anchor = work.first_anchor();
   work.read_rows(nodes, rows);
   const Program program(work.plan, tile, THREADS);
-  carry.state().prefetch(carry.place());
+  carry.prefetch();
 #pragma unroll
   for (u32 k = 0; k < SLOTS; ++k) poses.positions[k * THREADS + threadIdx.x].x = rows[k].x;
   const AnchorRows anchor_rows = work.with_rows(anchor);
   work.wrap_angles(rows);
-  work.store_bond_rotations(rows, poses.rotations);
+#pragma unroll 1
+  for (u32 first = threadIdx.x;; work.next_round(rows)) {
+#pragma unroll
+    for (u32 k = 0; k < ROUND; ++k) poses.rotations[first + k * THREADS] = Row::of(bond_rotation(rows[k]));
+    if (SLOTS == ROUND || (first += ROUND * THREADS) >= tile.count) break;
+  }
   __syncthreads();
 
   if (tile.anchors > 0) {
@@ -112,7 +117,10 @@ __device__ __forceinline__ void place_tile(const ForwardWork& work, const Frames
   }
 
   __shared__ Pose prefix;
-  place_nodes(work, program, poses, carry, prefix);
+  place_spine(work, program.spine, poses, carry);
+  __syncthreads();
+  place_branches(work, program, poses, carry, prefix);
+  __syncthreads();
   if (tile.open > 0) {
     poses.prepend(prefix, tile.open, tile.exports > 0);
     __syncthreads();

@@ -1,15 +1,51 @@
 // The gradient pass. The twin of `cpu/gradient.rs`.
 //
-// A block orients its tile as the forward pass does, sums each subtree's force and torque, and resolves those along
-// the axes of each node's degrees of freedom.
+// A node's derivatives are components of its subtree's force and torque. The force is a sum over the subtree. So is
+// the torque about the node's parent: its terms are the *moments*, each node's vector from its parent crossed with its
+// subtree's force. Neither needs a position, so nothing depends on the distance from the origin. And the walks only
+// add, which leaves the geometry to steps where every thread is busy and no banks conflict:
 //
-// Rotations flow down a segment and wrenches up. Where every segment spans few tiles, those are on the card
-// together, and `gradient` does both in one launch. Otherwise `orient` leaves each tile the rotation that it starts
-// from, and `oriented_gradient` takes the tiles backwards.
+//   1. Orient the tile as the forward pass does, and meanwhile sum the forces.
+//   2. Turn each force into a moment.
+//   3. Sum the moments.
+//   4. Resolve each torque along the axes of the node's degrees of freedom.
+//
+// Rotations flow down a segment and sums up. Where every segment spans few tiles, those are on the card together, and
+// `gradient` does it all in one launch. Otherwise `orient` leaves each tile the rotation that it starts from, and
+// `oriented_gradient` takes the tiles backwards.
 #pragma once
 #include <kinscan/kinematics/ascent.cuh>
+#include <kinscan/kinematics/staging.cuh>
+#include <kinscan/kinematics/wrench.cuh>
 
 namespace kinscan::kinematics {
+
+// The `Frames` of the gradient pass.
+struct Rotations {
+  using Value = Quaternion;
+  using Bond = Quaternion;
+
+  Row* rows;
+
+  static __device__ __forceinline__ Quaternion identity() { return {0, 0, 0, 1}; }
+  static __device__ __forceinline__ Quaternion renormalised(const Quaternion& q) { return q.renormalised(); }
+
+  static __device__ __forceinline__ Quaternion combine(const Quaternion& earlier, const Quaternion& later) {
+    return (earlier * later).renormalised();
+  }
+
+  __device__ __forceinline__ Quaternion load(u32 slot) const { return rows[slot].quaternion(); }
+  __device__ __forceinline__ void store(Step step, const Quaternion& q) const { rows[step.slot()] = Row::of(q); }
+  __device__ __forceinline__ Bond bond_at(u32 slot) const { return load(slot); }
+
+  static __device__ __forceinline__ Quaternion advance(const Quaternion& before, Step step, const Bond& own) {
+    const Quaternion turned = before * own;
+    return step.code() == Step::LOAD ? own : turned;
+  }
+};
+
+// The scans of one launch.
+enum Scan : u32 { ROTATIONS, FORCES, TORQUES };
 
 // What passes from launch to launch, for all groups.
 struct Between {
@@ -18,18 +54,21 @@ struct Between {
   Quaternion* entries;
 };
 
-using RotationCarry = Carry<GRADIENT_THREADS, Quaternion, CombineFrames<Nodes>>;
+using RotationCarry = Carry<GRADIENT_THREADS, Quaternion, CombineFrames<Rotations>>;
 
 // In place of a look-back, the prefix that an earlier launch found.
 struct KnownRotation {
   const Quaternion* entry;
 
+  __device__ __forceinline__ void prefetch() const {}
   __device__ __forceinline__ void publish(const Quaternion&, bool) const {}
   __device__ __forceinline__ Quaternion prefix() const { return *entry; }
 };
 
+// STAGED is for the two-launch form, which alone can have several generations.
+template <bool STAGED>
 class GradientTile {
-  static constexpr u32 THREADS = GRADIENT_THREADS, SLOTS = GradientWork::SLOTS;
+  static constexpr u32 THREADS = GRADIENT_THREADS, SLOTS = GradientWork::SLOTS, ROUND = GradientWork::ROUND;
 
  public:
   __device__ __forceinline__ GradientTile(const GradientWork& work, const Between& between)
@@ -44,128 +83,224 @@ class GradientTile {
     __shared__ Quaternion prefix;
     Program program = load<false>();
     program.branch_chunks = 0;
-    place(program, RotationCarry{work}, prefix);
+    const RotationCarry carry{work};
+    carry.prefetch();
+    place_spine(work, program.spine, rotations, carry);
+    place_branches(work, program, rotations, carry, prefix);
+    __syncthreads();
     const Tile& tile = work.tile;
     if (threadIdx.x == 0 && tile.open > 0) *entry() = prefix;
     for (u32 i = tile.first_export + threadIdx.x; i < tile.first_export + tile.exports; i += THREADS) {
-      exported()[i].rotation = nodes.load(work.plan.exports[i].slot).renormalised();
+      exported()[i].rotation = placed(work.plan.exports[i].slot, prefix).renormalised();
     }
   }
 
   template <class Carry>
-  __device__ __forceinline__ void differentiate(const Carry& carry) {
+  __device__ __forceinline__ void differentiate(const Carry& down) {
     __shared__ Quaternion prefix;
+    __shared__ Vector later;
     const Program program = load<true>();
-    add_links();
-    const Chunk last = place(program, carry, prefix), run = mirrored_run(work);
-    sum_branches(work, program, nodes, last);
-    __syncthreads();
-    sum_spine(work, nodes, run);
-    __syncthreads();
-    project();
+
+    // One copy of the code serves both sums, which keeps the kernel near the size of the instruction cache.
+#pragma unroll 1
+    for (u32 scan = FORCES; scan <= TORQUES; ++scan) {
+      const SumCarry up{work, scan};
+      if constexpr (STAGED) add_links(scan == FORCES ? &Wrench::force : &Wrench::torque);
+      const Chunk run = mirrored_run(work);
+      sum_branches(program, last_branches, sums);
+      // Each spine's barrier also serves the other walk.
+      if (scan == FORCES) {
+        place_spine(work, program.spine, rotations, down);
+      } else {
+        __syncthreads();
+      }
+      sum_spine(up, run, sums);
+      up.prefetch();
+      if (scan == FORCES) {
+        down.prefetch();
+        place_branches(work, program, rotations, down, prefix);
+      }
+      await_rest(up, later);
+      __syncthreads();
+      if (scan == TORQUES) break;
+      if (work.tile.flags & Tile::LINKED) link_moments(prefix, later);
+      bond_moments(prefix, later);
+      __syncthreads();
+    }
+
+    const AnchorRows first_anchor = work.with_rows(work.first_anchor());
+    resolve_bonds(later);
+    resolve_anchors(first_anchor, later);
   }
 
  private:
   __device__ __forceinline__ Pose* exported() const { return between.exported + work.group() * work.plan.export_count; }
   __device__ __forceinline__ Wrench* links() const { return between.links + work.group() * work.plan.link_count; }
 
-  // Fills shared memory with local rotations, heads' frames and, if asked, each node's own wrench.
+  // A node's rotation, between the walk and the moments.
+  __device__ __forceinline__ Quaternion placed(u32 slot, const Quaternion& prefix) const {
+    return slot < work.tile.open ? prefix * rotations.load(slot) : rotations.load(slot);
+  }
+
+  // Fills shared memory with local rotations, heads' frames and, if asked, each node's own force and length.
   template <bool WITH_FORCES>
   __device__ __forceinline__ Program load() {
-    u32 own[SLOTS];
-    Vector forces[SLOTS] = {};
-    Row rows[SLOTS];
-    work.find_nodes(own);
     const Anchor anchor = work.first_anchor();
+    Program program;
     const Vector* given = reinterpret_cast<const Vector*>(work.buffers.forces) + work.place_of(0);
+    AnchorRows first_anchor;
+#pragma unroll 1
+    for (u32 first = threadIdx.x; first < TILE; first += ROUND * THREADS) {
+      Row rows[ROUND];
+      Vector forces[ROUND] = {};
+      u32 own[ROUND];
+      work.find_nodes(own, first);
 #pragma unroll
-    for (u32 k = 0; k < SLOTS; ++k) {
-      if (WITH_FORCES && work.holds(own[k])) forces[k] = given[own[k]];
-    }
-    work.read_rows(own, rows);
-    const Program program(work.plan, work.tile, THREADS);
-    if constexpr (WITH_FORCES) {
+      for (u32 k = 0; k < ROUND; ++k) {
+        if (WITH_FORCES && work.holds(own[k])) forces[k] = given[own[k]];
+      }
+      work.read_rows(own, rows);
+      // Only now, so that the rows do not wait for these.
+      if (first < THREADS) program = Program(work.plan, work.tile, THREADS);
+      if (first < THREADS && WITH_FORCES) {
+        marks = work.plan.marks[u64(work.own.index) * THREADS + threadIdx.x];
+        last_branches = program.last_branches();
+      }
 #pragma unroll
-      for (u32 k = 0; k < SLOTS; ++k) {
-        nodes.set_wrench(k * THREADS + threadIdx.x, {forces[k], {}});
-        nodes.length(k * THREADS + threadIdx.x) = rows[k].x;
+      for (u32 k = 0; k < ROUND; ++k) {
+        if (WITH_FORCES) sums[first + k * THREADS] = Row::of(forces[k], rows[k].x);
+        // A root's translation is no angle, and would cost its warp the wrapping.
+        if (WITH_FORCES && marks.after(first / THREADS).is_root(k)) rows[k].y = rows[k].z = 0;
+      }
+      if (first < THREADS) first_anchor = work.with_rows(anchor);
+      work.wrap_angles(rows);
+      work.next_round(bends);
+#pragma unroll
+      for (u32 k = 0; k < ROUND; ++k) {
+        rotations.rows[first + k * THREADS] = Row::of(bond_rotation(rows[k]));
+        bends[SLOTS - ROUND + k] = {rows[k].y, rows[k].z};
       }
     }
-    const AnchorRows first_anchor = work.with_rows(anchor);
-    work.wrap_angles(rows);
-#pragma unroll
-    for (u32 k = 0; k < SLOTS; ++k) bends[k] = {rows[k].y, rows[k].z};
-    work.store_bond_rotations(rows, nodes.rotations);
     __syncthreads();
     if (work.tile.anchors == 0) return program;
     work.each_anchor(first_anchor, [&](const AnchorRows& anchor) {
-      Quaternion rotation = nodes.load(anchor.slot);
-      if (anchor.is_jump()) {
-        rotation = rotation_from_vector(anchor.turn);
-        nodes.rotation_row(anchor.slot) = anchor.rotation_row;
-      }
-      if (anchor.import != NONE) rotation = exported()[anchor.import].rotation * rotation;
-      nodes.rotations[anchor.slot] = Row::of(rotation);
+      Quaternion rotation = anchor.is_jump() ? rotation_from_vector(anchor.turn) : rotations.load(anchor.slot);
+      if (STAGED && anchor.import != NONE) rotation = exported()[anchor.import].rotation * rotation;
+      rotations.rows[anchor.slot] = Row::of(rotation);
+      // So a root has no moment, and its torque is about itself.
+      if (WITH_FORCES && anchor.is_jump()) sums[anchor.slot].w = 0;
     });
     __syncthreads();
     return program;
   }
 
-  // Gives each node its rotation, for all threads to see, and returns the last chunk of this thread's branches.
-  template <class Carry>
-  __device__ __forceinline__ Chunk place(const Program& program, const Carry& carry, Quaternion& prefix) const {
-    const Chunk last = place_nodes(work, program, nodes, carry, prefix);
-    if (const u32 open = work.tile.open; open > 0) {
-      const Quaternion turn = prefix;
-#pragma unroll 2
-      for (u32 slot = threadIdx.x; slot < open; slot += THREADS) nodes.rotations[slot] = Row::of(turn * nodes.load(slot));
-      __syncthreads();
-    }
-    return last;
-  }
-
   // A warp adds up the segments that hang from an export, in a fixed order.
-  __device__ __forceinline__ void add_links() const {
+  __device__ __forceinline__ void add_links(Vector Wrench::*part) const {
+    if (work.tile.exports == 0) return;
 #pragma unroll 1
     for (u32 i = threadIdx.x / WARP_SIZE; i < work.tile.exports; i += THREADS / WARP_SIZE) {
       const Export node = work.plan.exports[work.tile.first_export + i];
-      Wrench sum{};
-      for (u32 link = node.first_link + lane_place(); link < node.end_link; link += WARP_SIZE) sum = sum + links()[link];
-      sum = warp_segmented_scan(sum, 0, [](const Wrench& earlier, const Wrench& later) { return earlier + later; });
-      if (lane_place() == WARP_SIZE - 1) nodes.add_wrench(node.slot, sum);
+      Vector sum{};
+      for (u32 link = node.first_link + lane_place(); link < node.end_link; link += WARP_SIZE) sum = sum + links()[link].*part;
+      sum = warp_segmented_scan(sum, 0, AddVectors{});
+      if (lane_place() == WARP_SIZE - 1) add_to(sums[node.slot], sum);
+    }
+    __syncthreads();
+  }
+
+  // Gives each link its force. A jump's force also gives its translation's derivative, and its moment, which waits in
+  // the link until the torque is known.
+  __device__ __forceinline__ void link_moments(const Quaternion& prefix, const Vector& later) const {
+    work.each_anchor(work.with_rows(work.first_anchor()), [&](const AnchorRows& anchor) {
+      if (anchor.link == NONE) return;
+      Wrench wrench{total(sums[anchor.slot], anchor.is_carried, later)};
+      if (anchor.is_jump()) {
+        const Quaternion own = placed(anchor.slot, prefix), parent = own * rotation_from_vector(anchor.turn).inverse();
+        work.write_gradient(work.node(anchor.slot), Row::of(parent.inverse().rotate(wrench.force)));
+        wrench.torque = cross(parent.rotate(anchor.translation), wrench.force);
+        rotations.rows[anchor.slot] = Row::of(own);
+        sums[anchor.slot] = Row::of(wrench.torque);
+      }
+      links()[anchor.link] = wrench;
+    });
+    __syncthreads();
+  }
+
+  // Puts the prefix before the open rotations, and turns each force and length into a moment and a pull. A root's force
+  // is its row of the gradient, and waits in its rotation's place.
+  __device__ __forceinline__ void bond_moments(const Quaternion prefix, const Vector later) const {
+    const u32 open = work.tile.open, count = work.tile.count;
+    // More at once only makes the code longer.
+    constexpr u32 AT_ONCE = 2;
+    Marks own = marks;
+#pragma unroll 1
+    for (u32 first = threadIdx.x; first < count; first += AT_ONCE * THREADS, own = own.after(AT_ONCE)) {
+      Quaternion frames[AT_ONCE];
+#pragma unroll
+      for (u32 k = 0; k < AT_ONCE; ++k) frames[k] = rotations.load(first + k * THREADS);
+      if (first < open) {
+#pragma unroll
+        for (u32 k = 0, slot = first; k < AT_ONCE; ++k, slot += THREADS) {
+          const Quaternion turned = prefix * frames[k];
+          if (slot < open && !own.is_jump(k)) rotations.rows[slot] = Row::of(frames[k] = turned);
+        }
+      }
+#pragma unroll
+      for (u32 k = 0, slot = first; k < AT_ONCE; ++k, slot += THREADS) {
+        const Row sum = sums[slot];
+        const Vector force = total(sum, own.is_carried(k), later), axis = frames[k].x_axis();
+        const Row moment = Row::of(cross(axis * sum.w, force), dot(axis, force));
+        if (!own.is_jump(k)) sums[slot] = moment;
+        if (own.is_root(k)) rotations.rows[slot] = Row::of(force);
+      }
     }
   }
 
-  __device__ __forceinline__ void project() {
+  // Writes the rows of bonds, and roots' translations with them.
+  __device__ __forceinline__ void resolve_bonds(const Vector later) {
     const u32 count = work.tile.count;
-    const AnchorRows first_anchor = work.with_rows(work.first_anchor());
-    work.each_round(bends, [&](u32 first, const Bend* round) {
-      u32 own[GradientWork::ROUND];
-      Row gradients[GradientWork::ROUND];
+#pragma unroll 1
+    for (u32 first = threadIdx.x; first < count; first += ROUND * THREADS, marks = marks.after(ROUND)) {
+      u32 own[ROUND];
+      Row gradients[ROUND];
       work.find_nodes(own, first);
 #pragma unroll
-      for (u32 k = 0, slot = first; k < GradientWork::ROUND; ++k, slot += THREADS) {
-        const Wrench wrench = nodes.wrench(slot).in_frame(nodes.load(slot));
-        gradients[k] = bond_gradient(nodes.length(slot), round[k].angle, round[k].torsion, wrench);
+      for (u32 k = 0, slot = first; k < ROUND; ++k, slot += THREADS) {
+        const Row sum = sums[slot], frame = rotations.rows[slot];
+        Vector torque = frame.quaternion().inverse().rotate(total(sum, marks.is_carried(k), later));
+        // A leaf's torsion moves nothing, and an optimiser that scales its steps would follow mere rounding.
+        if (marks.is_leaf(k)) torque.x = 0;
+        const Row bond = bond_gradient(bends[k].angle, bends[k].torsion, sum.w, torque);
+        gradients[k] = marks.is_root(k) ? frame : bond;
       }
 #pragma unroll
-      for (u32 k = 0, slot = first; k < GradientWork::ROUND; ++k, slot += THREADS) {
-        if (slot < count) work.write_gradient(own[k], gradients[k]);
+      for (u32 k = 0, slot = first; k < ROUND; ++k, slot += THREADS) {
+        if (slot < count && !marks.is_jump(k)) work.write_gradient(own[k], gradients[k]);
       }
-    });
-    if (work.tile.anchors == 0) return;
-    // Jumps were just taken for bonds, and are written again.
-    __syncthreads();
-    work.each_anchor(first_anchor, [&](const AnchorRows& anchor) {
-      const Wrench wrench = nodes.wrench(anchor.slot);
-      const bool is_jump = anchor.is_jump();
-      if (is_jump) {
-        const auto [force, torque] = wrench.in_frame(nodes.load(anchor.slot));
-        work.write_gradient(work.node(anchor.slot), Row::of(rotation_from_vector(anchor.turn).rotate(force)));
-        work.write_gradient(anchor.rotation_row, Row::of(turn_gradient(anchor.turn, torque)));
+      work.next_round(bends);
+    }
+  }
+
+  // Gives each link its torque, and writes the rotation rows.
+  __device__ __forceinline__ void resolve_anchors(const AnchorRows& first, const Vector& later) const {
+    work.each_anchor(first, [&](const AnchorRows& anchor) {
+      Vector torque = total(sums[anchor.slot], anchor.is_carried, later);
+      const bool is_root = anchor.link == NONE;
+      if (!is_root) {
+        Vector& linked = links()[anchor.link].torque;
+        const Vector moment = linked;
+        linked = torque;
+        torque = torque - moment;
       }
-      if (anchor.link != NONE) links()[anchor.link] = wrench.about_parent(nodes.reach(work, anchor.slot, is_jump));
+      if (!anchor.is_jump()) return;
+      const Quaternion frame = is_root ? rotation_from_vector(anchor.turn) : rotations.load(anchor.slot);
+      work.write_gradient(anchor.rotation_row, Row::of(turn_gradient(anchor.turn, frame.inverse().rotate(torque))));
     });
+  }
+
+  // A subtree's sum, from its part in this tile and its part in later ones.
+  static __device__ __forceinline__ Vector total(const Row& sum, bool is_carried, const Vector& later) {
+    return is_carried ? sum.vector() + later : sum.vector();
   }
 
   struct Bend {
@@ -174,32 +309,29 @@ class GradientTile {
 
   const GradientWork& work;
   const Between& between;
-  const Nodes nodes{};
-  Bend bends[SLOTS];
+  const Rotations rotations{held(reinterpret_cast<Row*>(dynamic_shared))};
+  // A force and a length, and later a moment and a pull. The vectors become subtrees' sums.
+  Row* const sums = rotations.rows + TILE;
+  Bend bends[SLOTS] = {};
+  Chunk last_branches;
+  Marks marks;
 };
 
 extern "C" __global__ void __launch_bounds__(GRADIENT_THREADS, GRADIENT_BLOCKS)
     gradient(const Tiles plan, const Buffers buffers, const Between between) {
   const auto work = GradientWork::draw(plan, buffers);
-  const RotationCarry down{work};
-  const FlowCarry up{work};
-  down.state().prefetch(down.place());
-  // The reversed chain's places fall as the tickets rise.
-  up.state().prefetch(up.place() - 2 * TileState<Flow>::PREFETCH_DISTANCE);
-  GradientTile(work, between).differentiate(down);
+  GradientTile<false>(work, between).differentiate(RotationCarry{work});
 }
 
 extern "C" __global__ void __launch_bounds__(GRADIENT_THREADS, GRADIENT_BLOCKS)
     orient(const Tiles plan, const Buffers buffers, const Between between) {
-  GradientTile(GradientWork::draw(plan, buffers), between).orient();
+  GradientTile<true>(GradientWork::draw(plan, buffers), between).orient();
 }
 
 extern "C" __global__ void __launch_bounds__(GRADIENT_THREADS, GRADIENT_BLOCKS)
     oriented_gradient(const Tiles plan, const Buffers buffers, const Between between) {
   const auto work = GradientWork::draw<Order::Reversed>(plan, buffers);
-  const FlowCarry up{work};
-  up.state().prefetch(up.place());
-  GradientTile tile(work, between);
+  GradientTile<true> tile(work, between);
   if (threadIdx.x == 0) detail::prefetch(tile.entry());
   tile.differentiate(KnownRotation{tile.entry()});
 }

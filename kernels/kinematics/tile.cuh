@@ -27,9 +27,10 @@ struct Step {
 
 // Up to four steps of one thread, and then zeros. A warp's 32 chunks make a line.
 //
-// No loop over steps is unrolled. A multiprocessor's blocks are all at different places in the kernel, so its whole
+// No loop that does geometry over steps is unrolled. A multiprocessor's blocks are all at different places in the kernel, so its whole
 // path must fit in the instruction cache. On Hopper, unrolling the spine's loops alone costs 5 to 12%.
 struct alignas(8) Chunk {
+  static constexpr u32 STEPS = 4;
   u32 low, high;
 
   __device__ __forceinline__ Step operator[](u32 index) const { return {(index < 2 ? low : high) >> index % 2 * 16 & 0xffff}; }
@@ -53,11 +54,30 @@ struct alignas(8) Chunk {
 
 // A node that is not simply bonded to one in its tile or the tile before.
 struct alignas(16) Anchor {
-  u32 slot;
+  u16 slot;
+  // As in `Marks`.
+  u16 is_carried;
   // NONE if it is bonded.
   u32 rotation_row;
-  // The export that it hangs from and its link to that, or NONE.
-  u32 import, link;
+  // The export that it hangs from, or NONE.
+  u32 import;
+  // Where it leaves its subtree's wrench, for that export or for itself. NONE at a root.
+  u32 link;
+};
+
+// What the gradient pass must know of one thread's slots, with a bit for each slot in each byte.
+struct Marks {
+  u32 bytes;
+
+  // The same without the first `count` slots.
+  __device__ __forceinline__ Marks after(u32 count) const { return {bytes >> count}; }
+
+  __device__ __forceinline__ bool is_leaf(u32 k) const { return bytes >> k & 1; }
+  // On the spine of a segment that goes on in the next tile, so that later tiles hold part of its subtree.
+  __device__ __forceinline__ bool is_carried(u32 k) const { return bytes >> 8 + k & 1; }
+  __device__ __forceinline__ bool is_root(u32 k) const { return bytes >> 16 + k & 1; }
+  // A jump from another node.
+  __device__ __forceinline__ bool is_jump(u32 k) const { return bytes >> 24 + k & 1; }
 };
 
 // A spine node from which segments of the next generation hang.
@@ -66,8 +86,8 @@ struct Export {
 };
 
 struct alignas(16) Tile {
-  // The last segment of a CONTINUED tile goes on in the next.
-  static constexpr u32 GATHERED = 1, CONTINUED = 2;
+  // The last segment of a CONTINUED tile goes on in the next. A LINKED one has an anchor that is not a root.
+  static constexpr u32 GATHERED = 1, CONTINUED = 2, LINKED = 4;
   // The first of an unbroken range of nodes or, if GATHERED, of the tile's entries in `Tiles::nodes`.
   u32 first;
   u16 count;
@@ -80,6 +100,8 @@ struct alignas(16) Tile {
   u16 exports;
   // The first slots hold the segment that comes from the tile before, if one does.
   u16 open;
+
+  __device__ __forceinline__ bool is_continued() const { return flags & CONTINUED; }
 
   __device__ __forceinline__ u32 branch_lines_of(u32 warp) const { return u64(branch_lines) >> 8 * warp & 255; }
 
@@ -99,12 +121,14 @@ struct Tiles {
   const u32* nodes;
   const Anchor* anchors;
   const Export* exports;
+  // For each tile, a block's worth.
+  const Marks* marks;
   TileScratch scratch;
   u32 first_tile, tiles_per_generation;
   // For one group, over all generations.
   u32 tile_count, export_count, link_count;
-  // A block fetches into L2 the inputs of the tile whose number is this much higher, modulo 2³².
-  u32 lookahead;
+  // A block fetches into L2 the inputs of the tile whose number is this much higher.
+  int lookahead;
 
   __device__ __forceinline__ const Chunk* chunks(const Tile& tile) const { return lines + u64(tile.first_line) * WARP_SIZE; }
 };
@@ -113,7 +137,9 @@ struct Tiles {
 struct Program {
   Chunk spine{}, first_branches{};
   const Chunk* branches;
-  u32 branch_chunks;
+  u32 branch_chunks = 0;
+
+  Program() = default;
 
   __device__ __forceinline__ Program(const Tiles& plan, const Tile& tile, u32 threads) {
     const u32 warp = threadIdx.x / WARP_SIZE, from_last = threads / WARP_SIZE - 1 - warp;
@@ -123,9 +149,9 @@ struct Program {
     if (branch_chunks > 0) first_branches = branches[0];
   }
 
-  // Visits the steps of this thread's branches, parents first, and returns their last chunk.
+  // Visits the steps of this thread's branches, parents first.
   template <class Visit>
-  __device__ __forceinline__ Chunk descend(Visit visit) const {
+  __device__ __forceinline__ void descend(Visit visit) const {
     Chunk next = first_branches;
 #pragma unroll 1
     for (u32 index = 1; index <= branch_chunks; ++index) {
@@ -133,7 +159,10 @@ struct Program {
       if (index < branch_chunks) next = branches[index * WARP_SIZE];
       chunk.descend(visit);
     }
-    return next;
+  }
+
+  __device__ __forceinline__ Chunk last_branches() const {
+    return branch_chunks > 0 ? branches[(branch_chunks - 1) * WARP_SIZE] : Chunk{};
   }
 
   // Visits them backwards, from the last chunk.

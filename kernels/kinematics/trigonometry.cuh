@@ -75,14 +75,22 @@ __device__ __forceinline__ Quaternion bond_rotation(const Row& row) {
           bent * (cosines + offset.sine * torsion.sine), straight * (cosines - offset.sine * torsion.sine)};
 }
 
-// The rotation by |turn| about `turn`. One too long to square has no meaningful angle, and gives no rotation.
-// It is never inlined, which keeps the loops that seldom need it short.
-__device__ __noinline__ Quaternion rotation_from_vector(Vector turn) {
-  const Real angle = sqrt(dot(turn, turn));
-  if (angle == 0 || isinf(angle)) return {turn.x * 0, turn.y * 0, turn.z * 0, 1};
-  const auto [sine, cosine] = half_sin_cos(wrapped(angle));
-  const Vector axis = turn * (sine / angle);
-  return Quaternion{axis.x, axis.y, axis.z, cosine}.renormalised();
+// Of half the angle whose square is given, with the sine divided by the angle. Up to a half turn that takes no root
+// and no division. An infinite square has no meaningful angle, and counts as none.
+__device__ __forceinline__ SineCosine half_sinc_cos(Real square) {
+  if (square <= Real(PI * PI)) {
+    return {Real(0.5) + square * polynomial(square, KINSCAN_HALF_SINE), Real(1) + square * polynomial(square, KINSCAN_HALF_COSINE)};
+  }
+  if (isinf(square)) return {0, 1};
+  const Real inverse = rsqrt(square), rough = square * inverse;
+  const auto [sine, cosine] = half_sin_cos(wrapped(fma(fma(-rough, rough, square), Real(0.5) * inverse, rough)));
+  return {sine * inverse, cosine};
+}
+
+// The rotation by |turn| about `turn`.
+__device__ __forceinline__ Quaternion rotation_from_vector(const Vector& turn) {
+  const auto [scale, cosine] = half_sinc_cos(dot(turn, turn));
+  return Quaternion{turn.x * scale, turn.y * scale, turn.z * scale, cosine}.renormalised();
 }
 
 }  // namespace kinscan::kinematics

@@ -104,43 +104,31 @@ struct Work {
     }
   }
 
-  __device__ __forceinline__ void read_rows(const u32 (&nodes)[SLOTS], Row (&rows)[SLOTS]) const {
+  template <u32 COUNT>
+  __device__ __forceinline__ void read_rows(const u32 (&nodes)[COUNT], Row (&rows)[COUNT]) const {
 #pragma unroll
-    for (u32 k = 0; k < SLOTS; ++k) rows[k] = buffers.rows[nodes[k]];
+    for (u32 k = 0; k < COUNT; ++k) rows[k] = buffers.rows[nodes[k]];
 #pragma unroll
-    for (u32 k = 0; k < SLOTS; ++k) rows[k] = with_values(rows[k]);
+    for (u32 k = 0; k < COUNT; ++k) rows[k] = with_values(rows[k]);
   }
 
-  // Calls `visit(first_slot, items)` for each round that holds a node, with that round's items first. Moving them
-  // down keeps them in registers without unrolling the loop.
-  template <class Item, class Visit>
-  __device__ __forceinline__ void each_round(Item (&items)[SLOTS], Visit visit) const {
-#pragma unroll 1
-    for (u32 first = threadIdx.x;;) {
-      visit(first, items);
-      if (SLOTS == ROUND || (first += ROUND * THREADS) >= tile.count) break;
+  // Moves the next round's items to the front. That keeps them in registers without unrolling the loop over rounds.
+  template <class Item>
+  static __device__ __forceinline__ void next_round(Item (&items)[SLOTS]) {
 #pragma unroll
-      for (u32 k = ROUND; k < SLOTS; ++k) items[k - ROUND] = items[k];
-    }
+    for (u32 k = ROUND; k < SLOTS; ++k) items[k - ROUND] = items[k];
   }
 
   // Brings the angles of `rows`, taken as bonds, into [−π, π]. One test serves for all, since they mostly are.
-  static __device__ __forceinline__ void wrap_angles(Row (&rows)[SLOTS]) {
+  template <u32 COUNT>
+  static __device__ __forceinline__ void wrap_angles(Row (&rows)[COUNT]) {
     Real widest = 0;
 #pragma unroll
-    for (u32 k = 0; k < SLOTS; ++k) widest = fmax(fmax(widest, fabs(rows[k].y)), fmax(fabs(rows[k].z), fabs(rows[k].w)));
+    for (u32 k = 0; k < COUNT; ++k) widest = fmax(fmax(widest, fabs(rows[k].y)), fmax(fabs(rows[k].z), fabs(rows[k].w)));
     if (widest > Real(PI)) {
 #pragma unroll
-      for (u32 k = 0; k < SLOTS; ++k) rows[k] = {rows[k].x, wrapped(rows[k].y), wrapped(rows[k].z), wrapped(rows[k].w)};
+      for (u32 k = 0; k < COUNT; ++k) rows[k] = {rows[k].x, wrapped(rows[k].y), wrapped(rows[k].z), wrapped(rows[k].w)};
     }
-  }
-
-  // Puts the rotation of each of `rows`, taken as a bond, in its slot. They must be wrapped.
-  __device__ __forceinline__ void store_bond_rotations(Row (&rows)[SLOTS], Row* rotations) const {
-    each_round(rows, [&](u32 first, const Row* round) {
-#pragma unroll
-      for (u32 k = 0; k < ROUND; ++k) rotations[first + k * THREADS] = Row::of(bond_rotation(round[k]));
-    });
   }
 
   // Writes a row of the gradient. An ensemble takes only its free numbers.
@@ -159,7 +147,7 @@ struct Work {
 
   // This thread's first anchor. It and then its rows each take a trip to memory, so both are asked for early.
   __device__ __forceinline__ Anchor first_anchor() const {
-    return threadIdx.x < tile.anchors ? plan.anchors[tile.first_anchor + threadIdx.x] : Anchor{0, NONE};
+    return threadIdx.x < tile.anchors ? plan.anchors[tile.first_anchor + threadIdx.x] : Anchor{0, false, NONE};
   }
 
   __device__ __forceinline__ AnchorRows with_rows(const Anchor& anchor) const {
@@ -194,6 +182,7 @@ struct Work {
       prefetch(buffers.values + work.first_value() + (found.index - plan.first_tile) * share, share * sizeof(Real));
     } else {
       if (!work.is_gathered()) prefetch(buffers.rows + ahead.first, ahead.count * sizeof(Row));
+      if (buffers.forces != nullptr) prefetch(plan.marks + u64(found.index) * THREADS, THREADS * sizeof(Marks));
       prefetch(plan.anchors + ahead.first_anchor, ahead.anchors * sizeof(Anchor));
       prefetch(plan.chunks(ahead), ahead.lines_before(4) * WARP_SIZE * sizeof(Chunk));
     }

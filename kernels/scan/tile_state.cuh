@@ -48,13 +48,11 @@ class TileState {
     if (closed && tile % GROUP == GROUP - 1) write(tiles + tile / GROUP, aggregate, true);
   }
 
-  // How many tiles later the state is that `prefetch` asks for.
-  static constexpr u32 PREFETCH_DISTANCE = 512;
-
-  // Optional, and called by all threads of every tile: brings a later tile's state into L2. A launch that
-  // streams much data has evicted it since the last, and the look-back would wait for memory.
-  __device__ __forceinline__ void prefetch(u32 tile) const {
-    const u32 later = tile + PREFETCH_DISTANCE;
+  // Optional, and called by all threads of every tile, or its first warp: brings the state of the tile
+  // `distance` further on into L2. A launch that streams much data has evicted it since the last, and the
+  // look-back would wait for memory.
+  __device__ __forceinline__ void prefetch(u32 tile, int distance = 512) const {
+    const u32 later = tile + distance;
     if (later >= tiles || later % 2 != 0 || threadIdx.x >= PLANES) return;
     detail::prefetch(address(later, threadIdx.x));
     if (later % GROUP == 0 && later + GROUP <= tiles) detail::prefetch(address(tiles + later / GROUP, threadIdx.x));

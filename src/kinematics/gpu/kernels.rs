@@ -4,9 +4,9 @@ use crate::Result;
 use crate::cuda::{Gpu, Module, Properties};
 use crate::kinematics::Real;
 
-/// Numbers of shared memory that a node takes: a pose, and a rotation with a wrench.
+/// Numbers of shared memory that a node takes: a pose, and a rotation with a sum.
 const FORWARD_NUMBERS: usize = 7;
-const GRADIENT_NUMBERS: usize = 11;
+const GRADIENT_NUMBERS: usize = 8;
 
 /// Bytes of shared memory that a block takes besides its nodes': the scans' and the system's.
 const BLOCK_OVERHEAD: usize = 1536;
@@ -28,6 +28,9 @@ pub(super) struct BlockShape {
     pub shared_bytes: usize,
     /// Blocks that one multiprocessor should hold, which bounds their registers.
     pub resident: usize,
+    /// How far ahead a block prefetches, in hundredths of the blocks on the card. That is about the
+    /// part of its life that has passed by then, so the data arrives in time and still is in L2.
+    pub lookahead_percent: usize,
 }
 
 /// The sizes of the forward and gradient passes on one card.
@@ -35,7 +38,7 @@ pub(super) struct BlockShape {
 pub(super) struct Shapes {
     /// The most nodes in a tile: no more than a step can number.
     pub tile: usize,
-    /// The threads of a block: at most four warps.
+    /// The threads of a block: two or four warps.
     pub threads: usize,
     pub forward: BlockShape,
     pub gradient: BlockShape,
@@ -52,20 +55,25 @@ impl Shapes {
 
     /// The largest tile of which a multiprocessor holds four, so that blocks hide each other's waits.
     fn fitting<T: Real>(shared_bytes: usize, resident_threads: usize) -> Self {
-        let block = |threads: usize, numbers: usize| {
+        let block = |threads: usize, numbers: usize, lookahead_percent: usize| {
             let own_bytes = numbers * size_of::<T>();
             let by_registers = (1 << 16) / (REGISTERS * size_of::<T>() / 4);
             let resident = (shared_bytes / (own_bytes + BLOCK_OVERHEAD))
                 .min(by_registers.min(resident_threads) / threads);
-            BlockShape { threads, shared_bytes: own_bytes, resident: resident.clamp(1, 16) }
+            BlockShape {
+                threads,
+                shared_bytes: own_bytes,
+                resident: resident.clamp(1, 16),
+                lookahead_percent,
+            }
         };
         let threads = |tile: usize| (tile / 4).min(128);
         let with_tile = |tile: usize| Self {
             tile,
             threads: threads(tile),
             // The positions have room to shift into line with the output.
-            forward: block(threads(tile), tile * FORWARD_NUMBERS + 4),
-            gradient: block(threads(tile), tile * GRADIENT_NUMBERS),
+            forward: block(threads(tile), tile * FORWARD_NUMBERS + 4, 82),
+            gradient: block(threads(tile), tile * GRADIENT_NUMBERS, 60),
             inverse_resident: (INVERSE_BLOCKS * 4 / size_of::<T>())
                 .min(resident_threads / INVERSE_THREADS),
         };

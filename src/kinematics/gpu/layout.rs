@@ -28,11 +28,16 @@ pub(super) struct Tile {
 
 const GATHERED: u8 = 1;
 const CONTINUED: u8 = 2;
+const LINKED: u8 = 4;
+
+/// Stands for a link that is numbered once all tiles are written.
+const OWN_LINK: u32 = NONE - 1;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Anchor {
-    slot: u32,
+    slot: u16,
+    is_carried: u16,
     rotation_row: u32,
     import: u32,
     link: u32,
@@ -46,6 +51,16 @@ pub(super) struct Export {
     end_link: u32,
 }
 
+/// A bit for each of one thread's slots.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
+pub(super) struct Marks {
+    leaves: u8,
+    carried: u8,
+    roots: u8,
+    jumps: u8,
+}
+
 /// The arrays of one tile, or of all.
 #[derive(Default)]
 pub(super) struct Arrays {
@@ -54,12 +69,14 @@ pub(super) struct Arrays {
     pub nodes: Vec<u32>,
     pub anchors: Vec<Anchor>,
     pub exports: Vec<Export>,
+    pub marks: Vec<Marks>,
 }
 
 pub(super) struct Layout {
     pub tiles: Vec<Tile>,
     pub arrays: Arrays,
     pub generations: Vec<Range<usize>>,
+    /// The partition's links, and then one for each other jump from a node.
     pub link_count: usize,
     /// No segment spans more tiles than this.
     pub longest_span: usize,
@@ -70,7 +87,8 @@ impl Layout {
         let limits = Limits {
             // A node takes at most two steps, and a unit at most 127.
             branches: 63,
-            tail: 8,
+            // With 8, a peptide is nearly all one unit, and its gradient takes a quarter longer.
+            tail: 3,
             preferred: shape.tile - shape.tile / 8..shape.tile,
             capacity: shape.tile,
             spine: shape.threads * CHUNK_STEPS,
@@ -82,7 +100,12 @@ impl Layout {
             .collect();
 
         let (mut tiles, mut all) = (Vec::with_capacity(parts.len()), Arrays::default());
+        let mut link_count = partition.links.len();
         for (mut tile, mut own) in parts {
+            for anchor in own.anchors.iter_mut().filter(|anchor| anchor.link == OWN_LINK) {
+                anchor.link = link_count as u32;
+                link_count += 1;
+            }
             if tile.flags & GATHERED != 0 {
                 tile.first = all.nodes.len() as u32;
             }
@@ -94,6 +117,7 @@ impl Layout {
             all.nodes.append(&mut own.nodes);
             all.anchors.append(&mut own.anchors);
             all.exports.append(&mut own.exports);
+            all.marks.append(&mut own.marks);
         }
         let headless: Vec<_> = partition
             .tiles
@@ -101,8 +125,7 @@ impl Layout {
             .map(|tile| !partition.roles[tile.ranks.clone()].contains(&Role::Head))
             .collect();
         let longest_span = 2 + headless.split(|&own| !own).map(<[bool]>::len).max().unwrap_or(0);
-        let (link_count, generations) = (partition.links.len(), partition.generations);
-        Self { tiles, arrays: all, generations, link_count, longest_span }
+        Self { tiles, arrays: all, generations: partition.generations, link_count, longest_span }
     }
 }
 
@@ -115,6 +138,8 @@ struct TileWriter<'a> {
     roles: &'a [Role],
     /// How many nodes belong to a segment that starts in an earlier tile.
     open: usize,
+    /// Where the segment starts that goes on in the next tile, or the tile's end if none does.
+    continued: usize,
     /// The tile's nodes by slot: the open ones ascending, then the others ascending.
     sorted: Vec<u32>,
     is_gathered: bool,
@@ -125,6 +150,8 @@ impl<'a> TileWriter<'a> {
         let ranks = partition.tiles[index].ranks.clone();
         let (order, roles) = (&partition.order[ranks.clone()], &partition.roles[ranks]);
         let open = roles.iter().position(|&role| role == Role::Head).unwrap_or(roles.len());
+        let last_head = roles.iter().rposition(|&role| role == Role::Head).unwrap_or(0);
+        let continued = if partition.continues(index + 1) { last_head } else { roles.len() };
         let first = order.iter().copied().min().expect("a tile has nodes");
         let within =
             |nodes: &[u32]| nodes.iter().all(|&node| ((node - first) as usize) < nodes.len());
@@ -137,7 +164,7 @@ impl<'a> TileWriter<'a> {
         } else {
             (first..).take(order.len()).collect()
         };
-        Self { forest, partition, index, order, roles, open, sorted, is_gathered }
+        Self { forest, partition, index, order, roles, open, continued, sorted, is_gathered }
     }
 
     fn slot(&self, node: u32) -> u16 {
@@ -147,6 +174,10 @@ impl<'a> TileWriter<'a> {
         let (open, closed) = self.sorted.split_at(self.open);
         let after_open = |_| self.open + closed.partition_point(|&other| other < node);
         open.binary_search(&node).unwrap_or_else(after_open) as u16
+    }
+
+    fn is_carried(&self, i: usize) -> bool {
+        i >= self.continued && self.roles[i] != Role::Branch
     }
 
     fn finish(self, shape: Shapes) -> (Tile, Arrays) {
@@ -159,13 +190,14 @@ impl<'a> TileWriter<'a> {
             end_link: export.links.end as u32,
         })
         .collect();
-        let anchors = self.anchors();
+        let (anchors, marks) = (self.anchors(), self.marks(shape.threads));
         let flag = |set: bool, flag: u8| if set { flag } else { 0 };
         let mut tile = Tile {
             first: self.sorted[0],
             count: self.order.len() as u16,
             flags: flag(self.is_gathered, GATHERED)
-                | flag(self.partition.continues(self.index + 1), CONTINUED),
+                | flag(self.continued < self.order.len(), CONTINUED)
+                | flag(anchors.iter().any(|anchor| anchor.link != NONE), LINKED),
             anchors: anchors.len() as u32,
             exports: exports.len() as u16,
             open: self.open as u16,
@@ -183,22 +215,42 @@ impl<'a> TileWriter<'a> {
             lines.append(&mut own);
         }
         let nodes = if self.is_gathered { self.sorted } else { Vec::new() };
-        (tile, Arrays { lines, nodes, anchors, exports })
+        (tile, Arrays { lines, nodes, anchors, exports, marks })
     }
 
     fn anchors(&self) -> Vec<Anchor> {
         let mut links = self.partition.tiles[self.index].links.clone();
-        let anchor = |(&node, &role): (&u32, &Role)| {
-            let link = if role == Role::Head { links.next() } else { None };
+        let anchor = |(i, &node): (usize, &u32)| {
+            let link = if self.roles[i] == Role::Head { links.next() } else { None };
             let bonded = self.forest.bonded[node as usize];
             (link.is_some() || !bonded).then(|| Anchor {
-                slot: self.slot(node).into(),
+                slot: self.slot(node),
+                is_carried: self.is_carried(i).into(),
                 rotation_row: if bonded { NONE } else { self.forest.rotation_row(node) },
                 import: link.map_or(NONE, |link| self.partition.links[link]),
-                link: link.map_or(NONE, |link| link as u32),
+                link: match link {
+                    Some(link) => link as u32,
+                    None if self.roles[i] == Role::Head => NONE,
+                    None => OWN_LINK,
+                },
             })
         };
-        self.order.iter().zip(self.roles).filter_map(anchor).collect()
+        self.order.iter().enumerate().filter_map(anchor).collect()
+    }
+
+    fn marks(&self, threads: usize) -> Vec<Marks> {
+        let mut marks = vec![Marks::default(); threads];
+        for (i, &node) in self.order.iter().enumerate() {
+            let (slot, node) = (self.slot(node), node as usize);
+            let own = &mut marks[usize::from(slot) & (threads - 1)];
+            let bit = |set: bool| u8::from(set) << (slot >> threads.ilog2());
+            let is_root = self.forest.parents[node] == NONE;
+            own.leaves |= bit(self.forest.sizes[node] == 1);
+            own.carried |= bit(self.is_carried(i));
+            own.roots |= bit(is_root);
+            own.jumps |= bit(!is_root && !self.forest.bonded[node]);
+        }
+        marks
     }
 
     /// The spine's steps, the branches' steps, and the bounds of each spine node's among those.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::kernels::{BlockShape, Shapes};
-use super::layout::{Anchor, Export, Layout, Tile};
+use super::layout::{Anchor, Export, Layout, Marks, Tile};
 use super::steps::Line;
 use crate::cuda::{Argument, Buffer, Kernel, Launch, Module, Stream, View};
 use crate::kinematics::Real;
@@ -36,14 +36,14 @@ pub(super) struct Buffers {
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Tiles {
-    arrays: [u64; 5],
+    arrays: [u64; 6],
     scratch: [u64; 3],
     first_tile: u32,
     tiles_per_generation: u32,
     tile_count: u32,
     export_count: u32,
     link_count: u32,
-    lookahead: u32,
+    lookahead: i32,
 }
 
 /// A kernel that takes a block for each tile.
@@ -74,6 +74,7 @@ pub(super) struct Sweeps<T: Real> {
     nodes: Buffer<u32>,
     anchors: Buffer<Anchor>,
     exports: Buffer<Export>,
+    marks: Buffer<Marks>,
     generations: Vec<Range<usize>>,
     link_count: usize,
     gradient: Gradient,
@@ -105,16 +106,16 @@ impl<T: Real> Sweeps<T> {
                 oriented: Sweep { backwards: true, ..sweep("oriented_gradient")? },
             }
         };
-        // The fused gradient has the most tile state: quaternions down and flows up.
+        // The fused gradient has the most tile state: rotations down, and forces and torques up.
         let blocks = groups * generations.iter().map(Range::len).max().unwrap_or(0);
-        let words =
-            TileScratch::state_words::<[T; 4]>(blocks) + TileScratch::state_words::<[T; 9]>(blocks);
+        let words = 3 * TileScratch::state_words::<[T; 4]>(blocks);
         Ok(Self {
             tiles: stream.upload(&tiles)?,
             lines: stream.upload(&arrays.lines)?,
             nodes: stream.upload(&arrays.nodes)?,
             anchors: stream.upload(&arrays.anchors)?,
             exports: stream.upload(&arrays.exports)?,
+            marks: stream.upload(&arrays.marks)?,
             generations,
             link_count,
             gradient,
@@ -126,7 +127,8 @@ impl<T: Real> Sweeps<T> {
     }
 
     pub fn device_bytes(&self) -> usize {
-        let topology = bytes(&self.tiles) + bytes(&self.lines) + bytes(&self.nodes);
+        let topology =
+            bytes(&self.tiles) + bytes(&self.lines) + bytes(&self.nodes) + bytes(&self.marks);
         let ties = bytes(&self.anchors) + bytes(&self.exports);
         let between = bytes(&self.exported) + bytes(&self.links) + bytes(&self.entries);
         topology + ties + between + TileScratch::bytes(self.scratch.words())
@@ -185,9 +187,8 @@ impl<T: Real> Sweeps<T> {
         between: &dyn Argument,
     ) -> Result<()> {
         let tiles = &self.generations[generation];
-        // Far enough ahead that the data arrives in time, and near enough that it stays.
         let resident = sweep.shape.resident * stream.gpu().properties().multiprocessors;
-        let lookahead = (resident * 3 / 4) as u32;
+        let lookahead = (resident * sweep.shape.lookahead_percent / 100) as i32;
         let argument = Tiles {
             arrays: [
                 self.tiles.address(),
@@ -195,6 +196,7 @@ impl<T: Real> Sweeps<T> {
                 self.nodes.address(),
                 self.anchors.address(),
                 self.exports.address(),
+                self.marks.address(),
             ],
             scratch: bytemuck::cast(self.scratch.argument()),
             first_tile: tiles.start as u32,
@@ -202,7 +204,7 @@ impl<T: Real> Sweeps<T> {
             tile_count: self.tiles.len() as u32,
             export_count: self.exports.len() as u32,
             link_count: self.link_count as u32,
-            lookahead: if sweep.backwards { lookahead.wrapping_neg() } else { lookahead },
+            lookahead: if sweep.backwards { -lookahead } else { lookahead },
         };
         let launch = Launch {
             blocks: tiles.len() * (buffers.last_group as usize + 1),
