@@ -87,11 +87,15 @@ extern "C" __global__ void __launch_bounds__(INVERSE_THREADS, INVERSE_BLOCKS)
   u32 irregular = 0;
 #pragma unroll
   for (u32 round = 0; round < ROUNDS; ++round) {
-    if (near[round].parent == 0) continue;
-    Row row;
-    irregular |= !measure_regular(own + round * INVERSE_THREADS, near[round], row) << round;
-    rows[first + round * INVERSE_THREADS + threadIdx.x] = row;
+    const u32 node = first + round * INVERSE_THREADS + threadIdx.x;
+    if (node >= node_count) break;
+    // A root's row is its position. Other listed nodes get that too at first: a gap in a warp's store would make L2
+    // fetch the sector, which costs a batch of peptides a third more time.
+    Row row = Row::of(own[round * INVERSE_THREADS]);
+    if (near[round].parent != 0) irregular |= !measure_regular(own + round * INVERSE_THREADS, near[round], row) << round;
+    rows[node] = row;
   }
+  if (listed.far < listed_end.far || listed.jumps < listed_end.jumps) __syncthreads();
 
   for (; irregular != 0; irregular &= irregular - 1) {
     const u32 node = first + (__ffs(irregular) - 1) * INVERSE_THREADS + threadIdx.x;
@@ -105,7 +109,6 @@ extern "C" __global__ void __launch_bounds__(INVERSE_THREADS, INVERSE_BLOCKS)
   for (u32 entry = listed.jumps + threadIdx.x; entry < listed_end.jumps; entry += INVERSE_THREADS) {
     const JumpStencil jump = stencils.jumps[entry];
     if (Row turn; jump.parent_entry == NONE && measure_regular_root(positions, jump, turn)) {
-      rows[jump.node] = Row::of(positions[jump.node]);
       rows[node_count + entry] = turn;
     } else {
       measure_jump(positions, jump, stencils.jump_parents, rows + jump.node, rows + node_count + entry);
