@@ -13,8 +13,9 @@ use crate::cuda::{Event, Gpu, Stream};
 use crate::kinematics::ensemble::Shape;
 use crate::kinematics::{Forest, Frame, Real};
 
-/// Nodes in one job: enough that its copies reach the link's full speed.
-const JOB_NODES: usize = 1 << 17;
+/// Nodes in one job: enough that its copies reach the link's full speed, and few enough that the
+/// pipeline soon fills.
+const JOB_NODES: usize = 1 << 16;
 
 type Input<'a> = [&'a [u8]; 2];
 

@@ -8,6 +8,7 @@ mod layout;
 mod pipeline;
 mod plan;
 mod steps;
+mod streaming;
 mod sweeps;
 
 pub use ensemble::CudaEnsemble;

@@ -9,6 +9,7 @@ use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 
+use super::streaming;
 use crate::Result;
 use crate::cuda::{Buffer, Gpu, PinnedBuffer, Stream, View, ViewMut};
 
@@ -143,7 +144,7 @@ impl Stage {
                 let range = place..place + piece.len();
                 place = range.end;
                 if !stream.gpu().is_pinned(piece)? {
-                    host[range.clone()].copy_from_slice(piece);
+                    streaming::copy(piece, &mut host[range.clone()]);
                     piece = &host[range.clone()];
                 }
                 // SAFETY: the caller keeps the piece and the stage as they are until it has waited.
@@ -175,7 +176,7 @@ impl Stage {
         let Some(pieces) = pending else { return Ok(()) };
         self.stream.synchronize()?;
         for (place, piece) in pieces {
-            piece.copy_from_slice(&self.host[place..place + piece.len()]);
+            streaming::copy(&self.host[place..place + piece.len()], piece);
         }
         Ok(())
     }
