@@ -1,10 +1,11 @@
 """The passes as autograd and the compiler see them.
 
 `torch.compile` needs registered operators. Dispatching one from Python takes longer than the kernels
-do on a batch of proteins, so eager calls go through a plain `autograd.Function` instead.
+do on a batch of proteins, so eager calls go through a plain `autograd.Function` instead. Even that is
+mostly host time, so whatever depends only on a tensor's shape, type and device is worked out once.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import torch
@@ -18,17 +19,17 @@ SCHEMA = "(Tensor given, SymInt handle, SymInt[] shape) -> Tensor"
 
 @torch.library.custom_op("kinscan::forward", mutates_args=(), schema=SCHEMA)
 def forward_operator(values: Tensor, handle: int, shape: Sequence[int]) -> Tensor:
-    return Engine.find(handle).run("forward", values, None, tuple(shape))
+    return Engine.find(handle).bind("forward", values, tuple(shape))(values, None)
 
 
 @torch.library.custom_op("kinscan::inverse", mutates_args=(), schema=SCHEMA)
 def inverse_operator(positions: Tensor, handle: int, shape: Sequence[int]) -> Tensor:
-    return Engine.find(handle).run("inverse", positions, None, tuple(shape))
+    return Engine.find(handle).bind("inverse", positions, tuple(shape))(positions, None)
 
 
 @torch.library.custom_op("kinscan::gradient", mutates_args=())
 def gradient_operator(values: Tensor, position_gradient: Tensor, handle: int) -> Tensor:
-    return Engine.find(handle).run("gradient", values, position_gradient, values.shape)
+    return Engine.find(handle).bind("gradient", values, values.shape)(values, position_gradient)
 
 
 def save_values(ctx: Any, inputs: tuple[Tensor, int, Sequence[int]], output: Tensor) -> None:
@@ -46,33 +47,52 @@ gradient_operator.register_fake(lambda values, forces, handle: values.new_empty(
 forward_operator.register_autograd(pull_back, setup_context=save_values)
 
 
+class Call:
+    """The eager passes for tensors like `values`. `shape` is the positions'."""
+
+    def __init__(self, engine: Engine, values: Tensor, shape: tuple[int, ...]) -> None:
+        self.engine = engine
+        self.forward = engine.bind("forward", values, shape)
+        self.gradient = engine.bind("gradient", values, values.shape)
+
+
 class Forward(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, values: Tensor, engine: Engine, shape: tuple[int, ...]) -> Tensor:
-        ctx.engine, ctx.handle = engine, engine.handle
+    def forward(ctx: Any, values: Tensor, call: Call) -> Tensor:
+        ctx.call = call
         ctx.save_for_backward(values)
-        return engine.run("forward", values, None, shape)
+        return call.forward(values, None)
 
     @staticmethod
-    def backward(ctx: Any, position_gradient: Tensor) -> tuple[Tensor, None, None]:
+    def backward(ctx: Any, position_gradient: Tensor) -> tuple[Tensor, None]:
+        (values,) = ctx.saved_tensors
         # The operator has no derivative, so a second derivative is an error and never a silent zero.
         if torch.is_grad_enabled() or torch.compiler.is_compiling():
-            return pull_back(ctx, position_gradient)
-        (values,) = ctx.saved_tensors
-        return ctx.engine.run("gradient", values, position_gradient, values.shape), None, None
+            return gradient_operator(values, position_gradient, ctx.call.engine.handle), None
+        return ctx.call.gradient(values, position_gradient), None
 
 
-def forward(engine: Engine, values: Tensor, shape: tuple[int, ...]) -> Tensor:
-    positions: Tensor
-    if torch.compiler.is_compiling():
-        positions = forward_operator(values, engine.handle, shape)
-    else:
-        positions = Forward.apply(values, engine, shape)  # type: ignore[no-untyped-call]
-    return positions
+class Differentiable:
+    """An engine's forward pass. `check` refuses a wrong tensor, and gives the positions' shape."""
+
+    def __init__(self, engine: Engine, check: Callable[[Tensor], tuple[int, ...]]) -> None:
+        self.engine, self.check = engine, check
+        self.calls: dict[Hashable, Call] = {}
+
+    def run(self, values: Tensor) -> Tensor:
+        positions: Tensor
+        if torch.compiler.is_compiling():
+            positions = forward_operator(values, self.engine.handle, self.check(values))
+            return positions
+        key = (values.shape, values.dtype, values.device) if isinstance(values, Tensor) else None
+        if (call := self.calls.get(key)) is None:
+            call = self.calls[key] = Call(self.engine, values, self.check(values))
+        positions = Forward.apply(values, call)  # type: ignore[no-untyped-call]
+        return positions
 
 
 def inverse(engine: Engine, positions: Tensor, shape: tuple[int, ...]) -> Tensor:
     if torch.compiler.is_compiling() or positions.requires_grad:
         internal: Tensor = inverse_operator(positions, engine.handle, shape)
         return internal
-    return engine.run("inverse", positions, None, shape)
+    return engine.bind("inverse", positions, shape)(positions, None)

@@ -1,8 +1,11 @@
 """Runs the passes on tensors' own memory, on whichever device they are."""
 
 import itertools
+import math
 import threading
 import weakref
+from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -13,6 +16,9 @@ from .._passes import Passes, Variation, everything_free
 
 # The kernels move a row of internal coordinates as one vector.
 ROW_ALIGNMENT = 16
+
+# One pass for tensors of one shape, type and device. The second is the position gradient, if any.
+Pass = Callable[[Tensor, Tensor | None], Tensor]
 
 _handles = itertools.count()
 _engines: "weakref.WeakValueDictionary[int, Engine]" = weakref.WeakValueDictionary()
@@ -29,16 +35,40 @@ class Resident:
     def follow(self, stream: torch.cuda.Stream) -> None:
         self.stream, self.raw_stream = stream, stream.cuda_stream
 
-    def queue(self, name: str, addresses: tuple[int, int, int], count: int) -> None:
+    def bind(self, name: str, shape: tuple[int, ...], count: int, alignment: int) -> Pass:
+        card, lock, queue = self.card, self.lock, self.native.queue
         # As in PyTorch's generated code: the public call costs more than the launch does.
-        raw_stream = torch._C._cuda_getCurrentRawStream(self.card)
-        with self.lock:
-            # A graph cannot wait for work outside it, and capturing one runs nothing.
-            if raw_stream != self.raw_stream and not is_capturing(self.card):
-                stream = torch.cuda.current_stream(self.card)
-                stream.wait_stream(self.stream)
-                self.follow(stream)
-            self.native.queue(name, raw_stream, addresses, count)
+        current_raw_stream = torch._C._cuda_getCurrentRawStream
+
+        def run(given: Tensor, forces: Tensor | None) -> Tensor:
+            given = given.contiguous()
+            if (address := given.data_ptr()) % alignment:
+                given = given.clone()
+                address = given.data_ptr()
+            if forces is None:
+                output, force_address = given.new_empty(shape), 0
+            else:
+                forces = forces.contiguous()
+                output, force_address = torch.empty_like(given), forces.data_ptr()
+            raw_stream = current_raw_stream(card)
+            with lock:
+                # A graph cannot wait for work outside it, and capturing one runs nothing.
+                if raw_stream != self.raw_stream and not is_capturing(card):
+                    stream = torch.cuda.current_stream(card)
+                    stream.wait_stream(self.stream)
+                    self.follow(stream)
+                queue(name, raw_stream, (address, force_address, output.data_ptr()), count)
+            return output
+
+        return run
+
+
+def run_on_host(
+    host: Passes, name: str, shape: tuple[int, ...], given: Tensor, forces: Tensor | None
+) -> Tensor:
+    given_array = given.contiguous().numpy(force=True)
+    force_array = None if forces is None else forces.contiguous().numpy(force=True)
+    return torch.from_numpy(host.run(name, given_array, force_array, shape))
 
 
 def is_capturing(card: int) -> bool:
@@ -51,7 +81,6 @@ class Engine:
 
     def __init__(self, forest: Forest, variation: Variation | None) -> None:
         self.forest, self.variation = forest, variation
-        self.node_count = forest.node_count
         self.host = Passes(forest, variation, "cpu")
         self.residents: dict[tuple[int, bool, bool], Resident] = {}
         # An operator's arguments can hold a number, but no object.
@@ -64,28 +93,18 @@ class Engine:
             raise RuntimeError("the kinscan module that this graph was compiled with is gone")
         return engine
 
-    def run(
-        self, name: str, given: Tensor, forces: Tensor | None, shape: tuple[int, ...]
-    ) -> Tensor:
-        """Runs a pass on tensors whose shapes and types are checked. `shape` is the result's."""
-        given = given.contiguous()
-        forces = None if forces is None else forces.contiguous()
+    def bind(self, name: str, given: Tensor, shape: tuple[int, ...]) -> Pass:
+        """A pass for tensors like `given`, whose shape and type are checked. `shape` is the result's."""
         if not given.is_cuda:
-            arrays = given.numpy(force=True), None if forces is None else forces.numpy(force=True)
-            return torch.from_numpy(self.host.run(name, *arrays, shape))
-
-        if given.data_ptr() % ROW_ALIGNMENT and self.variation is None and name != "inverse":
-            given = given.clone()
-        output = given.new_empty(shape)
-        if output.numel():
-            stacked = self.host.stacks(name, given.dim())
-            key = given.get_device(), given.dtype is torch.float64, stacked
-            resident = self.residents.get(key) or self.plan(*key)
-            positions = output if name == "forward" else given if forces is None else forces
-            count = positions.numel() // (3 * self.node_count)
-            force_address = 0 if forces is None else forces.data_ptr()
-            resident.queue(name, (given.data_ptr(), force_address, output.data_ptr()), count)
-        return output
+            return partial(run_on_host, self.host, name, shape)
+        if 0 in shape:
+            return lambda given, forces: given.new_empty(shape)
+        key = given.get_device(), given.dtype is torch.float64, self.host.stacks(name, given.dim())
+        resident = self.residents.get(key) or self.plan(*key)
+        gives_values = self.variation is not None and name == "gradient"
+        takes_rows = self.variation is None and name != "inverse"
+        count = math.prod(shape[: -1 if gives_values else -2])
+        return resident.bind(name, shape, count, ROW_ALIGNMENT if takes_rows else 1)
 
     def plan(self, card: int, double: bool, stacked: bool) -> Resident:
         if is_capturing(card):

@@ -1,5 +1,6 @@
 """Forward kinematics as modules."""
 
+from functools import partial
 from typing import Any
 
 import torch
@@ -14,14 +15,16 @@ from . import _autograd
 from ._engine import Engine
 
 
-def check_tensor(name: str, tensor: Tensor, shape: tuple[int, ...]) -> tuple[int, ...]:
-    """Returns the axes before `shape`."""
+def result_shape(
+    name: str, shape: tuple[int, ...], result: tuple[int, ...], tensor: Tensor
+) -> tuple[int, ...]:
+    """Checks that `tensor` is a stack of `shape`, and returns the same stack of `result`."""
     check_type(name, tensor, Tensor)
     if tensor.dtype not in (torch.float32, torch.float64):
         raise TypeError(f"{name} must be float32 or float64, not {tensor.dtype}")
     if not (tensor.is_cuda or tensor.is_cpu):
         raise ValueError(f"{name} is on {tensor.device}, but kinscan runs on cpu and cuda")
-    return check_shape(name, tensor.shape, shape, stacked=True)
+    return check_shape(name, tensor.shape, shape, stacked=True) + result
 
 
 def on_host(array: ArrayLike | Tensor) -> ArrayLike:
@@ -40,16 +43,17 @@ class Plan(Versioned, torch.nn.Module):
         check_type("forest", forest, Forest)
         self._engine = Engine(forest, None)
         self._rows, self._points = (forest.row_count, 4), (forest.node_count, 3)
+        check = partial(result_shape, "internal", self._rows, self._points)
+        self._forward = _autograd.Differentiable(self._engine, check)
 
     def forward(self, internal: Tensor) -> Tensor:
         """Positions `(..., node_count, 3)` from internal coordinates `(..., row_count, 4)`."""
-        stack = check_tensor("internal", internal, self._rows)
-        return _autograd.forward(self._engine, internal, stack + self._points)
+        return self._forward.run(internal)
 
     def inverse(self, positions: Tensor) -> Tensor:
         """The internal coordinates that give `positions`. This has no derivative."""
-        stack = check_tensor("positions", positions, self._points)
-        return _autograd.inverse(self._engine, positions, stack + self._rows)
+        shape = result_shape("positions", self._points, self._rows, positions)
+        return _autograd.inverse(self._engine, positions, shape)
 
     def extra_repr(self) -> str:
         return f"nodes={self._points[0]}, rows={self._rows[0]}"
@@ -74,11 +78,12 @@ class Ensemble(Versioned, torch.nn.Module):
         self._variation = checked_variation(forest, on_host(base), on_host(free))
         self._engine = Engine(forest, self._variation)
         self._values, self._points = (len(self._variation[1]),), (forest.node_count, 3)
+        check = partial(result_shape, "values", self._values, self._points)
+        self._forward = _autograd.Differentiable(self._engine, check)
 
     def forward(self, values: Tensor) -> Tensor:
         """Positions `(..., node_count, 3)` from values `(..., len(free))`."""
-        stack = check_tensor("values", values, self._values)
-        return _autograd.forward(self._engine, values, stack + self._points)
+        return self._forward.run(values)
 
     def extra_repr(self) -> str:
         return f"nodes={self._points[0]}, values={self._values[0]}"
