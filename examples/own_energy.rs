@@ -31,7 +31,7 @@ fn repulsion(pairs: &[[usize; 2]], positions: &[[f64; 3]], gradient: &mut [[f64;
 
 fn main() -> Result<()> {
     let mut dry = Selection::default();
-    dry.no_waters = true;
+    dry.waters = false;
     let structure = Structure::read("data/1ubq.pdb.gz")?.select(&dry)?;
     let tree = FoldTree::new().cut("A:9".parse()?).jump("A:4".parse()?, "A:15".parse()?);
     let crystal = Protein::new(structure).with_tree(&tree)?;

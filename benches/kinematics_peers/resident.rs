@@ -66,7 +66,7 @@ pub fn passes(gpu: &Gpu, [small, large]: [&Workload; 2], tmol: &[Times]) -> Resu
 /// `tmol_rate` is in atoms a microsecond.
 pub fn ensemble(gpu: &Gpu, tmol_rate: Option<f64>) -> Result<()> {
     let mut selection = Selection::default();
-    selection.no_waters = true;
+    selection.waters = false;
     let protein = Protein::new(Structure::read("data/1ubq.pdb.gz")?.select(&selection)?);
     let sampler = Sampler::new(&protein, &MoveMask::new().free(Freedom::Torsions), 0.2, 1)?;
     let base: Vec<_> = sampler.internal().iter().map(|row| row.map(f32::from_f64)).collect();

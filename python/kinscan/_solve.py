@@ -111,7 +111,7 @@ class Conformations(Versioned):
         residues: The loop.
         names: The torsions that change, such as "A:20:phi".
         torsions: Their values `(count, len(names))`.
-        errors: The RMS distance, in ångströms, by which the loop misses the next residue.
+        closure_errors: The RMS distance, in ångströms, by which the loop misses the next residue.
         closed: Whether that is within the tolerance.
         clashes: The pairs of heavy atoms that are too near.
     """
@@ -120,7 +120,7 @@ class Conformations(Versioned):
     residues: str
     names: list[str]
     torsions: Doubles
-    errors: Doubles
+    closure_errors: Doubles
     closed: NDArray[np.bool_]
     clashes: Indices
 

@@ -106,7 +106,7 @@ impl Protein {
                     return Err(Error::InvalidInput(cause));
                 }
             };
-            (selection.no_waters, selection.no_hydrogens) = (!waters, !hydrogens);
+            (selection.waters, selection.hydrogens) = (waters, hydrogens);
             Ok(Self(protein::Protein::new(self.0.structure().select(&selection)?)))
         })
     }

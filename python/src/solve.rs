@@ -98,7 +98,7 @@ pub struct CloseArguments {
 #[derive(IntoPyObject)]
 pub struct Conformations<'py> {
     torsions: Bound<'py, PyArray1<f64>>,
-    errors: Bound<'py, PyArray1<f64>>,
+    closure_errors: Bound<'py, PyArray1<f64>>,
     clashes: Bound<'py, PyArray1<i64>>,
     closed: Bound<'py, PyArray1<bool>>,
 }
@@ -143,7 +143,7 @@ impl OpenLoop {
         })?;
         Ok(Conformations {
             torsions: PyArray1::from_slice(py, found.torsions()),
-            errors: PyArray1::from_slice(py, found.errors()),
+            closure_errors: PyArray1::from_slice(py, found.closure_errors()),
             clashes: PyArray1::from_iter(py, found.clashes().iter().map(|&count| count.into())),
             closed: PyArray1::from_iter(py, found.iter().map(|conformation| conformation.closed)),
         })

@@ -51,7 +51,7 @@ def test_a_fit_that_tears_a_disulfide_warns(data: Path) -> None:
 
 def test_closed_loops_leave_the_rest_in_place(ubiquitin: Protein, device: str) -> None:
     found = close_loop(ubiquitin, "A:7-14", 20, seed=1, device=device)
-    assert found.closed.all() and (found.errors <= 0.01).all()
+    assert found.closed.all() and (found.closure_errors <= 0.01).all()
     positions = found.positions()
     moved = (positions != ubiquitin.positions).any(axis=(0, 2))
     assert set(ubiquitin.atoms()["residue_number"][moved]) == set(range(7, 15))

@@ -84,8 +84,8 @@ impl Atoms {
         selection.models.clone_from(&self.model);
         selection.chains.clone_from(&self.chain);
         selection.altlocs = self.altloc.unwrap_or_default();
-        selection.no_waters = self.no_waters;
-        selection.no_hydrogens = self.no_hydrogens;
+        selection.waters = !self.no_waters;
+        selection.hydrogens = !self.no_hydrogens;
         let structure = Structure::read(path)?;
         if selection == Selection::default() {
             return Ok(structure);

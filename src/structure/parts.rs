@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
-
 use super::{Element, Name};
 
 /// What a file says about one atom, apart from its position and its residue.
@@ -170,8 +168,7 @@ impl Model {
 /// A connection that the file declares between two atoms of one model.
 ///
 /// A record gives one link in each model, and for each pair of altlocs, that it applies to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Link {
     /// Indices into the structure's atoms.
@@ -180,7 +177,6 @@ pub struct Link {
     pub kind: LinkKind,
     /// Each atom's symmetry operator, as in `1_555`, if they differ. Such a link joins two copies
     /// in the crystal, and is no bond between the atoms at their listed positions.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub symmetry: Option<[Name; 2]>,
 }
 
@@ -192,8 +188,7 @@ impl Link {
 }
 
 /// The nature of a [`Link`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum LinkKind {
     /// `covale`, or a LINK between non-metals.
@@ -209,8 +204,7 @@ pub enum LinkKind {
 }
 
 /// The unit cell, or a simulation's box.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Cell {
     /// a, b and c, in ångströms.
@@ -218,10 +212,8 @@ pub struct Cell {
     /// α, β and γ in degrees, as files give them.
     pub angles_in_degrees: [f64; 3],
     /// The Hermann–Mauguin symbol, or empty.
-    #[serde(default)]
     pub space_group: String,
     /// The number of polymer chains in the cell.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub z: Option<u32>,
 }
 

@@ -6,7 +6,7 @@ use super::{Atom, Link, Name, Residue, Structure, StructureBuilder};
 use crate::{Error, Result};
 
 /// Which atoms [`Structure::select`] keeps. The default keeps all.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Selection {
     /// The numbers of the models to keep; all if empty.
@@ -15,10 +15,17 @@ pub struct Selection {
     pub chains: Vec<Name>,
     /// The alternate locations to keep.
     pub altlocs: Altlocs,
-    /// Leaves out waters.
-    pub no_waters: bool,
-    /// Leaves out hydrogen and deuterium.
-    pub no_hydrogens: bool,
+    /// Whether to keep waters.
+    pub waters: bool,
+    /// Whether to keep hydrogen and deuterium.
+    pub hydrogens: bool,
+}
+
+impl Default for Selection {
+    fn default() -> Self {
+        let (models, chains) = (Vec::new(), Vec::new());
+        Self { models, chains, altlocs: Altlocs::All, waters: true, hydrogens: true }
+    }
 }
 
 /// A choice among alternate locations. Atoms that have none are always kept. Where parts of a residue
@@ -65,14 +72,13 @@ impl Structure {
                 let chosen = self.choose_altlocs(residues, selection.altlocs);
                 builder.begin_chain(chain.id, chain.segment_id);
                 let atoms_before = builder.atoms().len();
-                for residue in residues.iter().filter(|it| !(selection.no_waters && it.is_water()))
-                {
+                for residue in residues.iter().filter(|it| selection.waters || !it.is_water()) {
                     builder.begin_residue(residue.name, residue.number, residue.insertion_code);
                     let choice = chosen.get(&(residue.number, residue.insertion_code));
                     for index in residue.atoms() {
                         let atom = self.atoms()[index];
                         if choice.zip(atom.altloc).is_none_or(|(kept, own)| kept.contains(&own))
-                            && !(selection.no_hydrogens && atom.element.is_hydrogen())
+                            && (selection.hydrogens || !atom.element.is_hydrogen())
                         {
                             new_indices[index] =
                                 Some(builder.add_atom(atom, self.positions[index]));

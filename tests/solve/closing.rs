@@ -22,13 +22,15 @@ pub fn check_errors<T: Real>(device: &Device) {
     assert!((1..40).contains(&once.closed().count()));
     for conformation in once.iter() {
         let error = error_by_editing(&protein, &strand, conformation);
-        assert!((error - conformation.error).abs() < 1e-9, "{error}, {conformation:?}");
+        assert!((error - conformation.closure_error).abs() < 1e-9, "{error}, {conformation:?}");
         assert_eq!((conformation.closed, conformation.attempts), (error <= 0.01, 1));
         assert!(conformation.torsions.iter().all(|&value| value > -PI && value <= PI));
     }
     options.max_attempts = 2;
     let twice = strand.close::<T>(40, &options, device).unwrap();
-    assert!(twice.errors().iter().zip(once.errors()).all(|(twice, once)| twice <= once));
+    assert!(
+        twice.closure_errors().iter().zip(once.closure_errors()).all(|(twice, once)| twice <= once)
+    );
     assert!(twice.closed().count() > once.closed().count());
 }
 

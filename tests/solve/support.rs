@@ -21,7 +21,7 @@ pub fn ubiquitin() -> Protein {
 
 pub fn chain(protein: &Protein, id: &str) -> Protein {
     let mut selection = Selection::default();
-    (selection.chains, selection.no_waters) = (vec![Name::new(id).unwrap()], true);
+    (selection.chains, selection.waters) = (vec![Name::new(id).unwrap()], false);
     Protein::new(protein.structure().select(&selection).unwrap())
 }
 
@@ -222,7 +222,7 @@ pub fn check_loop<T: Real>(
     device: &Device,
 ) -> usize {
     let found = gap.close::<T>(count, &CloseOptions::default(), device).unwrap();
-    assert!(found.iter().all(|it| it.closed == (it.error <= 0.01)));
+    assert!(found.iter().all(|it| it.closed == (it.closure_error <= 0.01)));
     let Some(conformation) = found.closed().next() else { return 0 };
     let after = placed(protein, gap, conformation);
 
@@ -236,7 +236,7 @@ pub fn check_loop<T: Real>(
     }
     // What is left of the closure error is all in the bond to the anchor.
     let (length, angle) = distortion(protein, &after, gap.broken_bonds());
-    let allowed = 2.0 * conformation.error + 1e-10;
+    let allowed = 2.0 * conformation.closure_error + 1e-10;
     assert!(length <= allowed && angle <= 100.0 * allowed, "{range}: {length} Å, {angle}°");
     for (torsion, &value) in gap.torsions().iter().zip(conformation.torsions) {
         let miss = ((after.dihedral(torsion.atoms) - value) / 2.0).sin().abs();

@@ -14,13 +14,13 @@ fn select(structure: &Structure, change: impl Fn(&mut Selection)) -> kinscan::Re
 fn by_model_chain_water_and_hydrogen() {
     let cage = Structure::read("data/1l2y.pdb.gz").unwrap();
     assert!(select(&cage, |_| {}).unwrap() == cage);
-    let heavy = select(&cage, |it| (it.models, it.no_hydrogens) = (vec![3, 38], true)).unwrap();
+    let heavy = select(&cage, |it| (it.models, it.hydrogens) = (vec![3, 38], false)).unwrap();
     assert_eq!(model_sizes(&heavy), [(3, 154), (38, 154)]);
     assert_eq!(heavy.positions()[0], cage.positions()[2 * 304]);
 
     let protease = Structure::read("data/1hsg.pdb.gz").unwrap();
     let chain = |id| {
-        select(&protease, |it| (it.chains, it.no_waters) = (vec![Name::literal(id)], true)).unwrap()
+        select(&protease, |it| (it.chains, it.waters) = (vec![Name::literal(id)], false)).unwrap()
     };
     assert_eq!((chain("A").residues().len(), chain("A").links().len()), (99, 0));
     assert_eq!((chain("B").residues().len(), chain("B").links().len()), (100, 49));
@@ -46,7 +46,7 @@ fn asking_for_what_is_not_there_says_what_is() {
     let refused = |change: fn(&mut Selection)| select(&water, change).unwrap_err().to_string();
     assert_eq!(refused(|it| it.models = vec![2]), "there is no model 2; the models are 1");
     assert_has(&refused(|it| it.chains = vec![Name::literal("w")]), &["chain \"w\"", "\"W\""]);
-    assert_has(&refused(|it| it.no_waters = true), &["no atoms"]);
+    assert_has(&refused(|it| it.waters = false), &["no atoms"]);
 }
 
 #[test]

@@ -82,7 +82,7 @@ impl Close {
             options.first += size as u64;
             let mut rows = Vec::new();
             for conformation in found.iter() {
-                nearest = nearest.min(conformation.error);
+                nearest = nearest.min(conformation.closure_error);
                 if !conformation.closed {
                     open += 1;
                     continue;
@@ -94,7 +94,11 @@ impl Close {
                 if closed == 1 {
                     writeln!(rows, "model,closure_error,clashes")?;
                 }
-                writeln!(rows, "{closed},{:.5},{}", conformation.error, conformation.clashes)?;
+                writeln!(
+                    rows,
+                    "{closed},{:.5},{}",
+                    conformation.closure_error, conformation.clashes
+                )?;
             }
             excuse_closed_pipe(
                 bar.suspend(|| table.write_all(&rows).and_then(|()| table.flush())),

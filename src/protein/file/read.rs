@@ -6,10 +6,10 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::InternalCoordinates;
-use super::schema::{AtomRecord, FORMAT, FileRecord, Header, VERSION};
+use super::schema::{AtomRecord, CellRecord, FORMAT, FileRecord, Header, LinkRecord, VERSION};
 use crate::kinematics::{Forest, Joint};
 use crate::protein::text::{fault, parse_file};
-use crate::structure::{Atom, Structure, StructureBuilder};
+use crate::structure::{Atom, Cell, Link, Structure, StructureBuilder};
 use crate::{Error, Result};
 
 impl InternalCoordinates {
@@ -133,15 +133,16 @@ fn labels(record: &FileRecord, nodes: &HashMap<usize, usize>) -> Result<Structur
             }
         }
     }
-    for mut link in record.links.iter().copied() {
+    for &LinkRecord { atoms, kind, symmetry } in &record.links {
+        let mut link = Link { atoms, kind, symmetry };
         for atom in &mut link.atoms {
             let missing = || fault(None, format!("a link names the atom {atom}, which is missing"));
             *atom = *nodes.get(atom).ok_or_else(missing)?;
         }
         builder.add_link(link);
     }
-    if let Some(cell) = &record.cell {
-        builder.set_cell(cell.clone());
+    if let Some(CellRecord { lengths, angles_in_degrees, ref space_group, z }) = record.cell {
+        builder.set_cell(Cell { lengths, angles_in_degrees, space_group: space_group.clone(), z });
     }
     builder.build().map_err(|error| fault(None, error.to_string()))
 }

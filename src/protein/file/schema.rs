@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::structure::{Cell, Element, Link, Name};
+use crate::structure::{Element, LinkKind, Name};
 
 pub const FORMAT: &str = "kinscan-internal-coordinates";
 pub const VERSION: u64 = 1;
@@ -22,11 +22,42 @@ pub struct FileRecord {
     pub format: serde_json::Value,
     pub version: serde_json::Value,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cell: Option<Cell>,
+    pub cell: Option<CellRecord>,
     pub models: Vec<ModelRecord>,
-    /// Their atoms are ids.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub links: Vec<Link>,
+    pub links: Vec<LinkRecord>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CellRecord {
+    pub lengths: [f64; 3],
+    pub angles_in_degrees: [f64; 3],
+    #[serde(default)]
+    pub space_group: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub z: Option<u32>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct LinkRecord {
+    /// The atoms' ids.
+    pub atoms: [usize; 2],
+    #[serde(with = "LinkKindRecord")]
+    pub kind: LinkKind,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub symmetry: Option<[Name; 2]>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "LinkKind", rename_all = "snake_case")]
+enum LinkKindRecord {
+    Covalent,
+    Disulfide,
+    Metal,
+    Noncovalent,
+    Unspecified,
 }
 
 #[derive(Serialize, Deserialize)]

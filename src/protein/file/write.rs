@@ -7,10 +7,11 @@ use serde::Serialize;
 
 use super::InternalCoordinates;
 use super::schema::{
-    AtomRecord, ChainRecord, FORMAT, FileRecord, ModelRecord, ResidueRecord, VERSION,
+    AtomRecord, CellRecord, ChainRecord, FORMAT, FileRecord, LinkRecord, ModelRecord,
+    ResidueRecord, VERSION,
 };
 use crate::kinematics::Dof;
-use crate::structure::{Chain, Model, OutputFile, Residue};
+use crate::structure::{Cell, Chain, Link, Model, OutputFile, Residue};
 use crate::{Error, Result};
 
 /// Starts a line for each object that is in an array, and for each of the file's own keys.
@@ -79,9 +80,20 @@ impl InternalCoordinates {
         let record = FileRecord {
             format: FORMAT.into(),
             version: VERSION.into(),
-            cell: labels.cell().cloned(),
+            cell: labels.cell().cloned().map(
+                |Cell { lengths, angles_in_degrees, space_group, z }| CellRecord {
+                    lengths,
+                    angles_in_degrees,
+                    space_group,
+                    z,
+                },
+            ),
             models: labels.models().iter().map(|model| self.model_record(model)).collect(),
-            links: labels.links().to_vec(),
+            links: labels
+                .links()
+                .iter()
+                .map(|&Link { atoms, kind, symmetry }| LinkRecord { atoms, kind, symmetry })
+                .collect(),
         };
         let mut output = BufWriter::with_capacity(1 << 16, output);
         let formatter = LineFormatter::default();

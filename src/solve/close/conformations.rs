@@ -24,8 +24,8 @@ pub struct Conformation<'a> {
     pub torsions: &'a [f64],
     /// The RMS distance, in ångströms, between N, CA and C of the residue after the loop and where
     /// the loop would put them.
-    pub error: f64,
-    /// Whether `error` is within the tolerance. If not, this is the attempt that came nearest.
+    pub closure_error: f64,
+    /// Whether `closure_error` is within the tolerance. If not, this is the attempt that came nearest.
     pub closed: bool,
     /// The pairs of heavy atoms, over three bonds apart and at least one of them moving, that are
     /// nearer than the clash distance. Waters and further altlocs do not count.
@@ -73,7 +73,7 @@ impl Conformations {
         self.torsions.chunks(self.torsion_count).enumerate().map(|(index, torsions)| Conformation {
             number: self.first.wrapping_add(index as u64),
             torsions,
-            error: self.errors[index],
+            closure_error: self.errors[index],
             closed: self.errors[index] <= self.tolerance,
             clashes: self.clashes[index],
             attempts: self.attempts[index],
@@ -90,8 +90,8 @@ impl Conformations {
         &self.torsions
     }
 
-    /// Each one's [`Conformation::error`].
-    pub fn errors(&self) -> &[f64] {
+    /// Each one's [`Conformation::closure_error`].
+    pub fn closure_errors(&self) -> &[f64] {
         &self.errors
     }
 

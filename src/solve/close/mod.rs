@@ -31,7 +31,7 @@ pub struct CloseOptions {
     pub seed: u64,
     /// The number of the first conformation, so that a later call can go on where one stopped.
     pub first: u64,
-    /// The largest [`Conformation::error`] that counts as closed: 0.01 Å by default.
+    /// The largest [`Conformation::closure_error`] that counts as closed: 0.01 Å by default.
     pub tolerance: f64,
     /// The most random starts for one conformation: 1,000 by default.
     pub max_attempts: u32,
