@@ -1,6 +1,10 @@
 // Sums a vector over every subtree of a tile: a walk of the branches, then a reversed segmented scan of the spine.
 //
 // The vectors are the first three numbers of a `Row` of shared memory for each slot. The fourth is left as it is.
+// A `Crossing` gives what a sum gains as it passes from a jump to the jump's parent:
+//
+//     any          whether there is anything to gain, in the whole tile
+//     gain(row)    for the jump that has this row
 #pragma once
 #include <kinscan/kinematics/descent.cuh>
 
@@ -19,8 +23,9 @@ __device__ __forceinline__ void add_to(Row& sum, const Vector& more) {
 }
 
 // Leaves each branch node its subtree's sum, and each spine node its own vector plus its branches'. `last` is the
-// last chunk of this thread's branches.
-__device__ __forceinline__ void sum_branches(const Program& program, Chunk last, Row* sums) {
+// last chunk of this thread's branches. GAINS is `crossing.any`, which keeps its test out of the loop.
+template <bool GAINS, class Crossing>
+__device__ __forceinline__ void sum_branches(const Program& program, Chunk last, Row* sums, const Crossing& crossing) {
   // Whether the node of the step just taken hangs from that of the step before it.
   bool passes = false;
   Vector total{};
@@ -33,6 +38,7 @@ __device__ __forceinline__ void sum_branches(const Program& program, Chunk last,
     total = passes ? given.vector() + total : given.vector();
     if (passes) own = Row::of(total, given.w);
     if (adds) *parent = Row::of(before.vector() + total, before.w);
+    if (GAINS && step.code() == Step::JUMP) total = total + crossing.gain(given);
     passes = step.code() == Step::BOND || step.code() == Step::JUMP;
   });
 }
@@ -47,13 +53,24 @@ __device__ __forceinline__ Chunk mirrored_run(const GradientWork& work) {
 // all see the branches' sums. It holds one barrier, and stores after it.
 //
 // Nothing flows on from a head, so going backwards each one starts a new segment with a sum of zero.
-__device__ __forceinline__ void sum_spine(const SumCarry& carry, Chunk run, Row* sums) {
+template <class Crossing>
+__device__ __forceinline__ void sum_spine(const SumCarry& carry, Chunk run, Row* sums, const Crossing& crossing) {
   __shared__ BlockSegmentedScan<Vector, GRADIENT_THREADS> scan;
   const Tile& tile = carry.work.tile;
   Row own[Chunk::STEPS] = {};
 #pragma unroll
   for (u32 i = 0; i < Chunk::STEPS; ++i) {
     if (run[i].word != 0) own[i] = sums[run[i].slot()];
+  }
+
+  // The parent of a run's first node is another thread's.
+  Vector leaving{};
+  if (crossing.any) {
+    if (run[0].code() == Step::JUMP) leaving = crossing.gain(own[0]);
+#pragma unroll
+    for (u32 i = 1; i < Chunk::STEPS; ++i) {
+      if (run[i].code() == Step::JUMP) add_to(own[i - 1], crossing.gain(own[i]));
+    }
   }
 
   Heads heads(threadIdx.x == 0 && !tile.is_continued());
@@ -63,7 +80,7 @@ __device__ __forceinline__ void sum_spine(const SumCarry& carry, Chunk run, Row*
     total = total + own[i].vector();
     if (run[i].code() == Step::LOAD) total = {}, heads.any = true;
   }
-  const Scanned<Vector> scanned = scan.scan(total, heads, AddVectors{}, tile.spine_threads());
+  const Scanned<Vector> scanned = scan.scan(total + leaving, heads, AddVectors{}, tile.spine_threads());
   if (threadIdx.x == tile.spine_threads() - 1) carry.publish(scanned.inclusive, !scanned.inclusive_open);
 
   total = threadIdx.x == 0 ? Vector{} : scanned.exclusive;

@@ -65,6 +65,25 @@ struct KnownRotation {
   __device__ __forceinline__ Quaternion prefix() const { return *entry; }
 };
 
+// A jump's moment joins the sum only on the way to its parent, since a long one would drown the jump's own torque. It
+// waits in the jump's link, whose number takes the place of a length.
+struct JumpMoments {
+  bool any;
+  const Wrench* links;
+
+  static __device__ __forceinline__ Row holding(u32 link) {
+    Row row{};
+    memcpy(&row.w, &link, sizeof link);
+    return row;
+  }
+
+  __device__ __forceinline__ Vector gain(Row row) const {
+    u32 link;
+    memcpy(&link, &row.w, sizeof link);
+    return links[link].torque;
+  }
+};
+
 // STAGED is for the two-launch form, which alone can have several generations.
 template <bool STAGED>
 class GradientTile {
@@ -105,16 +124,22 @@ class GradientTile {
 #pragma unroll 1
     for (u32 scan = FORCES; scan <= TORQUES; ++scan) {
       const SumCarry up{work, scan};
+      const bool is_linked = work.tile.flags & Tile::LINKED;
       if constexpr (STAGED) add_links(scan == FORCES ? &Wrench::force : &Wrench::torque);
       const Chunk run = mirrored_run(work);
-      sum_branches(program, last_branches, sums);
+      const JumpMoments jumps{scan == TORQUES && is_linked, links()};
+      if (jumps.any) {
+        sum_branches<true>(program, last_branches, sums, jumps);
+      } else {
+        sum_branches<false>(program, last_branches, sums, jumps);
+      }
       // Each spine's barrier also serves the other walk.
       if (scan == FORCES) {
         place_spine(work, program.spine, rotations, down);
       } else {
         __syncthreads();
       }
-      sum_spine(up, run, sums);
+      sum_spine(up, run, sums, jumps);
       up.prefetch();
       if (scan == FORCES) {
         down.prefetch();
@@ -123,7 +148,7 @@ class GradientTile {
       await_rest(up, later);
       __syncthreads();
       if (scan == TORQUES) break;
-      if (work.tile.flags & Tile::LINKED) link_moments(prefix, later);
+      if (is_linked) link_moments(prefix, later);
       bond_moments(prefix, later);
       __syncthreads();
     }
@@ -188,7 +213,7 @@ class GradientTile {
       if (STAGED && anchor.import != NONE) rotation = exported()[anchor.import].rotation * rotation;
       rotations.rows[anchor.slot] = Row::of(rotation);
       // So a root has no moment, and its torque is about itself.
-      if (WITH_FORCES && anchor.is_jump()) sums[anchor.slot].w = 0;
+      if (WITH_FORCES && anchor.link == NONE) sums[anchor.slot].w = 0;
     });
     __syncthreads();
     return program;
@@ -208,8 +233,7 @@ class GradientTile {
     __syncthreads();
   }
 
-  // Gives each link its force. A jump's force also gives its translation's derivative, and its moment, which waits in
-  // the link until the torque is known.
+  // Gives each link its force. A jump's force also gives its translation's derivative, and its moment.
   __device__ __forceinline__ void link_moments(const Quaternion& prefix, const Vector& later) const {
     work.each_anchor(work.with_rows(work.first_anchor()), [&](const AnchorRows& anchor) {
       if (anchor.link == NONE) return;
@@ -219,7 +243,7 @@ class GradientTile {
         work.write_gradient(work.node(anchor.slot), Row::of(parent.inverse().rotate(wrench.force)));
         wrench.torque = cross(parent.rotate(anchor.translation), wrench.force);
         rotations.rows[anchor.slot] = Row::of(own);
-        sums[anchor.slot] = Row::of(wrench.torque);
+        sums[anchor.slot] = JumpMoments::holding(anchor.link);
       }
       links()[anchor.link] = wrench;
     });
@@ -281,19 +305,13 @@ class GradientTile {
     }
   }
 
-  // Gives each link its torque, and writes the rotation rows.
+  // Completes each import's link, and writes the rotation rows.
   __device__ __forceinline__ void resolve_anchors(const AnchorRows& first, const Vector& later) const {
     work.each_anchor(first, [&](const AnchorRows& anchor) {
-      Vector torque = total(sums[anchor.slot], anchor.is_carried, later);
-      const bool is_root = anchor.link == NONE;
-      if (!is_root) {
-        Vector& linked = links()[anchor.link].torque;
-        const Vector moment = linked;
-        linked = torque;
-        torque = torque - moment;
-      }
+      const Vector torque = total(sums[anchor.slot], anchor.is_carried, later);
+      if (STAGED && anchor.import != NONE) links()[anchor.link].torque = links()[anchor.link].torque + torque;
       if (!anchor.is_jump()) return;
-      const Quaternion frame = is_root ? rotation_from_vector(anchor.turn) : rotations.load(anchor.slot);
+      const Quaternion frame = anchor.link == NONE ? rotation_from_vector(anchor.turn) : rotations.load(anchor.slot);
       work.write_gradient(anchor.rotation_row, Row::of(turn_gradient(anchor.turn, frame.inverse().rotate(torque))));
     });
   }

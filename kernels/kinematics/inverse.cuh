@@ -22,7 +22,9 @@ struct Stencils {
   const JumpStencil* jumps;
   const Stencil* jump_parents;
   const Listed* listed;
-  u64 node_count;
+  u32 node_count;
+  // A block fetches into L2 the inputs of the block this much later.
+  u32 lookahead;
 };
 
 // A near stencil reaches this far either way.
@@ -81,6 +83,11 @@ extern "C" __global__ void __launch_bounds__(INVERSE_THREADS, INVERSE_BLOCKS)
   const u32 misaligned = misalignment(source);
   copy_values<INVERSE_THREADS, STAGED>(source, staged + misaligned, 3 * (end - start), misaligned);
   if (threadIdx.x == 0) prefetch(stencils.jumps + listed.jumps, (listed_end.jumps - listed.jumps) * sizeof(JumpStencil));
+  if (const u32 later = first + stencils.lookahead * INVERSE_NODES; threadIdx.x == INVERSE_THREADS - 1 && later < node_count) {
+    const u32 count = detail::lesser(INVERSE_NODES, node_count - later);
+    prefetch(positions + later, count * sizeof(Vector));
+    prefetch(stencils.near + later, count * sizeof(NearStencil));
+  }
   __syncthreads();
 
   const Vector* own = reinterpret_cast<const Vector*>(staged + misaligned) + (first - start) + threadIdx.x;

@@ -61,7 +61,7 @@ struct alignas(16) Anchor {
   u32 rotation_row;
   // The export that it hangs from, or NONE.
   u32 import;
-  // Where it leaves its subtree's wrench, for that export or for itself. NONE at a root.
+  // Where it leaves its subtree's wrench for that export, or a jump its moment. NONE at a root.
   u32 link;
 };
 

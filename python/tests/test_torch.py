@@ -96,6 +96,14 @@ def test_missing_derivatives_are_errors(peptide: kinscan.Protein) -> None:
         plan.inverse(plan(internal)).sum().backward()
 
 
+def test_a_conversion_before_backward_is_an_error(peptide: kinscan.Protein, device: str) -> None:
+    internal = torch.tensor(peptide.internal(), device=device, requires_grad=True)
+    positions = Plan(peptide.forest)(internal)
+    internal.data = internal.data.float()
+    with pytest.raises(RuntimeError, match="after the forward pass"):
+        positions.sum().backward()
+
+
 def test_compiles_as_one_graph(peptide: kinscan.Protein, device: str) -> None:
     ensemble, values = torsion_ensemble(peptide, device)
     plan = Plan(peptide.forest)

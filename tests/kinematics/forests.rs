@@ -25,6 +25,14 @@ pub fn single_atoms(count: usize) -> Forest {
     from_rule(count, |_| Joint::Root)
 }
 
+/// Jumps from one node of a path, too many to be branches: a path of several tiles, and single atoms.
+pub fn hub() -> Forest {
+    from_rule(5800, |node| match node {
+        3000 | 5500.. => Joint::Jump(200),
+        _ => Joint::Bond(node - 1),
+    })
+}
+
 /// Each parent is one of the `reach` nodes before. One joint in `jumps` is a jump, and one in ten
 /// of those a root.
 pub fn random(random: &mut Random, count: usize, reach: usize, jumps: usize) -> Forest {
@@ -90,6 +98,7 @@ pub fn assorted() -> Vec<(String, Forest)> {
         ("empty".into(), path(0)),
         ("star".into(), star(3000)),
         ("balanced".into(), balanced(40_000)),
+        ("hub".into(), hub()),
         ("single atoms".into(), single_atoms(2500)),
         ("chains".into(), chains(rng, 30)),
         ("long chain".into(), chain(rng, 6000)),

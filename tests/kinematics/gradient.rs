@@ -1,5 +1,8 @@
 //! The gradient pass.
 
+use std::collections::HashSet;
+use std::f64::consts::{PI, TAU};
+
 use anyhow::Result;
 use kinscan::cuda::Device;
 use kinscan::kinematics::{Dof, Forest, Joint, Real};
@@ -11,6 +14,10 @@ on_both_devices! {
     gradients_match_the_serial_loop,
     gradients_match_central_differences,
     small_and_large_rotation_vectors,
+    rotation_vectors_of_half_and_whole_turns,
+    what_moves_nothing_has_no_gradient,
+    a_bad_force_stays_in_its_own_tree,
+    f32_holds_after_a_long_jump,
     f32_holds_far_from_the_origin,
     f32_holds_for_angles_of_many_turns,
 }
@@ -101,6 +108,75 @@ fn small_and_large_rotation_vectors(device: &Device) -> Result<()> {
     Ok(())
 }
 
+fn rotation_vectors_of_half_and_whole_turns(device: &Device) -> Result<()> {
+    let forest = Forest::new([Joint::Root, Joint::Bond(0), Joint::Jump(1), Joint::Bond(2)])?;
+    let mut internal = Random(15).internal(&forest);
+    for angle in [PI.next_down(), PI, PI.next_up(), PI - 2e-7, PI + 2e-7, TAU] {
+        internal[4..]
+            .copy_from_slice(&[[angle, 0.0, 0.0, 0.0], [0.0, 0.6 * angle, 0.8 * angle, 0.0]]);
+        check_differences(&forest, &internal, &reference::all_dofs(&forest), device)?;
+        check_f32(&forest, &internal, device)?;
+    }
+    Ok(())
+}
+
+/// An optimiser that scales its steps would follow even a rounding error.
+fn what_moves_nothing_has_no_gradient(device: &Device) -> Result<()> {
+    let random = &mut Random(18);
+    let forest = forests::joined(&[forests::random(random, 3000, 4, 5), forests::hub()]);
+    let (internal, forces) = (random.internal(&forest), random.vectors(forest.node_count(), 1.0));
+    let gradient = Passes::<f32>::new(&forest, device)?.gradient(&internal, &forces)?;
+    let parents: HashSet<_> = forest.joints().filter_map(Joint::parent).collect();
+    for leaf in (0..forest.node_count()).filter(|node| !parents.contains(node)) {
+        let turns = [Dof::Torsion, Dof::RotationX, Dof::RotationY, Dof::RotationZ];
+        for index in turns.into_iter().filter_map(|dof| forest.index(leaf, dof)) {
+            assert_eq!(gradient.as_flattened()[index], 0.0, "node {leaf}");
+        }
+    }
+    Ok(())
+}
+
+fn a_bad_force_stays_in_its_own_tree(device: &Device) -> Result<()> {
+    let random = &mut Random(19);
+    // One launch, and several.
+    for middle in [forests::chain(random, 300), forests::hub()] {
+        let (before, after) = (forests::chain(random, 150), forests::chain(random, 150));
+        let spoiled = before.node_count()..before.node_count() + middle.node_count();
+        let forest = forests::joined(&[before, middle, after]);
+        let internal = random.internal(&forest);
+        let mut forces = random.vectors(forest.node_count(), 1.0);
+        let mut passes = Passes::<f32>::new(&forest, device)?;
+        let expected = passes.gradient(&internal, &forces)?;
+        (forces[spoiled.start][0], forces[spoiled.end - 1][1]) = (f64::INFINITY, f64::NAN);
+        let found = passes.gradient(&internal, &forces)?;
+        assert!(found[spoiled.start][1].is_nan());
+        for node in (0..spoiled.start).chain(spoiled.end..forest.node_count()) {
+            assert_eq!(found[node], expected[node]);
+        }
+    }
+    Ok(())
+}
+
+/// A body's own torque is far smaller than its torque about a distant parent. Here such bodies are
+/// on the spine, in branches and in a later generation.
+fn f32_holds_after_a_long_jump(device: &Device) -> Result<()> {
+    let joint = |node: usize| match node {
+        0 => Joint::Root,
+        _ if node % 5 == 1 => Joint::Jump(0),
+        _ => Joint::Bond(node - 1),
+    };
+    let (forest, random) = (Forest::new((0..151).map(joint))?, &mut Random(20));
+    let (mut internal, forces) = (random.internal(&forest), random.vectors(151, 1.0));
+    internal[1..151].iter_mut().step_by(5).for_each(|row| row[0] = 1e5);
+    let narrow = Passes::<f32>::new(&forest, device)?.gradient(&internal, &forces)?;
+    let wide = Passes::<f64>::new(&forest, device)?.gradient(&internal, &forces)?;
+    for row in forest.node_count()..forest.row_count() {
+        let error = relative_error(&narrow[row], &wide[row]);
+        assert!(error <= 1e-5, "row {row} is off by {error:e}");
+    }
+    Ok(())
+}
+
 /// Holds the `f32` gradient to 1e-4 of the `f64` one, in norm.
 pub fn check_f32(forest: &Forest, internal: &[[f64; 4]], device: &Device) -> Result<()> {
     let forces = Random(16).vectors(forest.node_count(), 1.0);
@@ -126,7 +202,7 @@ fn f32_holds_for_angles_of_many_turns(device: &Device) -> Result<()> {
     let mut internal = random.internal(&forest);
     for node in 0..forest.node_count() {
         for index in Dof::BOND[1..].iter().filter_map(|&dof| forest.index(node, dof)) {
-            internal.as_flattened_mut()[index] += 2000.0 * std::f64::consts::TAU;
+            internal.as_flattened_mut()[index] += 2000.0 * TAU;
         }
     }
     let rounded = widen(&narrow::<f32, 4>(&internal));

@@ -2,7 +2,7 @@
 
 `torch.compile` needs registered operators. Dispatching one from Python takes longer than the kernels
 do on a batch of proteins, so eager calls go through a plain `autograd.Function` instead. Even that is
-mostly host time, so whatever depends only on a tensor's shape, type and device is worked out once.
+mostly host time, so it checks and binds the passes once for each shape, type and device.
 """
 
 from collections.abc import Callable, Hashable, Sequence
@@ -47,11 +47,15 @@ gradient_operator.register_fake(lambda values, forces, handle: values.new_empty(
 forward_operator.register_autograd(pull_back, setup_context=save_values)
 
 
+def kind_of(values: Tensor) -> Hashable:
+    return values.shape, values.dtype, values.device
+
+
 class Call:
     """The eager passes for tensors like `values`. `shape` is the positions'."""
 
     def __init__(self, engine: Engine, values: Tensor, shape: tuple[int, ...]) -> None:
-        self.engine = engine
+        self.engine, self.kind = engine, kind_of(values)
         self.forward = engine.bind("forward", values, shape)
         self.gradient = engine.bind("gradient", values, values.shape)
 
@@ -66,6 +70,9 @@ class Forward(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, position_gradient: Tensor) -> tuple[Tensor, None]:
         (values,) = ctx.saved_tensors
+        # Converting a module swaps its parameters' memory without autograd noticing.
+        if kind_of(values) != ctx.call.kind:
+            raise RuntimeError("a tensor changed its shape, type or device after the forward pass")
         # The operator has no derivative, so a second derivative is an error and never a silent zero.
         if torch.is_grad_enabled() or torch.compiler.is_compiling():
             return gradient_operator(values, position_gradient, ctx.call.engine.handle), None
@@ -84,7 +91,7 @@ class Differentiable:
         if torch.compiler.is_compiling():
             positions = forward_operator(values, self.engine.handle, self.check(values))
             return positions
-        key = (values.shape, values.dtype, values.device) if isinstance(values, Tensor) else None
+        key = kind_of(values) if isinstance(values, Tensor) else None
         if (call := self.calls.get(key)) is None:
             call = self.calls[key] = Call(self.engine, values, self.check(values))
         positions = Forward.apply(values, call)  # type: ignore[no-untyped-call]

@@ -50,7 +50,9 @@ impl<T: Real> HostPlan<T> {
             Ok(Part { rotations: forest.rotation_rows(&nodes), nodes, plan })
         };
         let parts = forest.independent_ranges(JOB_NODES).into_par_iter().map(part);
-        Ok(Self { parts: parts.collect::<Result<_>>()?, pipeline: Pipeline::new(gpu) })
+        let parts: Vec<_> = parts.collect::<Result<_>>()?;
+        let side_by_side = parts.iter().map(|part| part.plan.side_by_side()).min();
+        Ok(Self { parts, pipeline: Pipeline::new(gpu, side_by_side.unwrap_or(1)) })
     }
 
     pub fn forward(&mut self, internal: &[[T; 4]], positions: &mut [[T; 3]]) -> Result<()> {
@@ -120,7 +122,11 @@ impl<T: Real> HostEnsemble<T> {
         let conformers = conformers.next_multiple_of(ensemble.conformers_per_group());
         let job =
             Shape { nodes: conformers * forest.node_count(), values: conformers * free.len() };
-        Ok(Self { ensemble: Mutex::new((ensemble, None)), job, pipeline: Pipeline::new(gpu) })
+        Ok(Self {
+            ensemble: Mutex::new((ensemble, None)),
+            job,
+            pipeline: Pipeline::new(gpu, usize::MAX),
+        })
     }
 
     /// There must be at least one position.

@@ -1,6 +1,6 @@
 //! A forest's stencils on a card, and the launch of the inverse kernel.
 
-use super::kernels::{INVERSE_NODES, INVERSE_THREADS};
+use super::kernels::{INVERSE_NODES, INVERSE_THREADS, Shapes};
 use super::sweeps::bytes;
 use crate::Result;
 use crate::cuda::{Buffer, Kernel, Launch, Module, Stream};
@@ -14,13 +14,20 @@ pub(super) struct Inverse {
     jump_parents: Buffer<Stencil>,
     /// How many entries of `far` and of `jumps` come before each block, and the totals last.
     listed: Buffer<[u32; 2]>,
+    lookahead: u32,
 }
 
 impl Inverse {
-    pub fn new(stream: &Stream, module: &Module, stencils: &Stencils) -> Result<Self> {
+    pub fn new(
+        stream: &Stream,
+        module: &Module,
+        shape: Shapes,
+        stencils: &Stencils,
+    ) -> Result<Self> {
         let listed: Vec<_> = (0..=stencils.near.len().div_ceil(INVERSE_NODES))
             .map(|block| stencils.listed_before(block * INVERSE_NODES).map(|count| count as u32))
             .collect();
+        let resident = shape.inverse_resident * stream.gpu().properties().multiprocessors;
         Ok(Self {
             kernel: module.kernel("inverse")?,
             near: stream.upload(&stencils.near)?,
@@ -28,6 +35,8 @@ impl Inverse {
             jumps: stream.upload(&stencils.jumps)?,
             jump_parents: stream.upload(&stencils.jump_parents)?,
             listed: stream.upload(&listed)?,
+            // On Hopper, half or twice as far takes 1 to 2% longer.
+            lookahead: (resident * 2 / 5) as u32,
         })
     }
 
@@ -46,7 +55,7 @@ impl Inverse {
             self.jumps.address(),
             self.jump_parents.address(),
             self.listed.address(),
-            self.near.len() as u64,
+            bytemuck::cast([self.near.len() as u32, self.lookahead]),
         ];
         let launch =
             Launch { blocks: self.listed.len() - 1, threads: INVERSE_THREADS, shared_bytes: 0 };

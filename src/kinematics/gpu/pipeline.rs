@@ -19,10 +19,6 @@ const MAX_WORKERS: usize = 16;
 /// Each stage grows to the largest job that it meets, so large jobs get fewer workers.
 const STAGED_BYTES: usize = 1 << 30;
 
-/// A gradient launch can have 15 blocks that wait for its later ones. With a worker's two launches
-/// to this many multiprocessors, waiting blocks cannot fill the card.
-const MULTIPROCESSORS_PER_WORKER: usize = 8;
-
 /// A job's second input and its output start at multiples of this.
 const ALIGNMENT: usize = 256;
 
@@ -45,11 +41,14 @@ impl<S> Job<'_, S> {
 pub(super) struct Pipeline {
     gpu: Gpu,
     workers: Vec<[Stage; 2]>,
+    most_workers: usize,
 }
 
 impl Pipeline {
-    pub fn new(gpu: &Gpu) -> Self {
-        Self { gpu: gpu.clone(), workers: Vec::new() }
+    /// No more than `side_by_side` jobs are queued at once, or two.
+    pub fn new(gpu: &Gpu, side_by_side: usize) -> Self {
+        let most_workers = (side_by_side / 2).clamp(1, MAX_WORKERS);
+        Self { gpu: gpu.clone(), workers: Vec::new(), most_workers }
     }
 
     /// Runs the jobs in any order, and returns once the card has let go of all their slices. `work`
@@ -61,8 +60,7 @@ impl Pipeline {
     ) -> Result<()> {
         let largest = jobs.iter().map(|job| job.sizes().iter().sum()).fold(1, usize::max);
         let count = (STAGED_BYTES / (2 * largest))
-            .min(self.gpu.properties().multiprocessors / MULTIPROCESSORS_PER_WORKER)
-            .clamp(1, MAX_WORKERS)
+            .clamp(1, self.most_workers)
             .min(rayon::current_num_threads())
             .min(jobs.len().div_ceil(2));
         while self.workers.len() < count {

@@ -59,13 +59,18 @@ impl<T: Real> CudaPlan<T> {
             sweeps: Sweeps::new(&stream, &module, shape, layout, 1)?,
             forward: Sweep::new(&module, "forward", shape.forward)?,
             frames: Sweep::new(&module, "frames", shape.forward)?,
-            inverse: Inverse::new(&stream, &module, &stencils)?,
+            inverse: Inverse::new(&stream, &module, shape, &stencils)?,
         })
     }
 
     /// The device memory that the plan holds for all its passes, in bytes.
     pub fn device_bytes(&self) -> usize {
         self.sweeps.device_bytes() + self.inverse.device_bytes()
+    }
+
+    /// How many plans like this one may run at once.
+    pub(super) fn side_by_side(&self) -> usize {
+        self.sweeps.side_by_side
     }
 
     /// Queues the computation of every node's position.

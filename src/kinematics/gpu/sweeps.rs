@@ -12,9 +12,12 @@ use crate::kinematics::Real;
 use crate::scan::TileScratch;
 use crate::{Error, Result};
 
-/// The fused gradient kernel waits for later tiles of a segment, so all of them must be on the
-/// card together. That is certain while they are few, and no more than the multiprocessors.
+/// The fused gradient kernel waits for the later tiles of a segment, and the last of those for the
+/// later tiles of the next. All of them must be on the card together, so they must be few.
 const LONGEST_FUSED_SPAN: usize = 16;
+
+/// The most scans in one launch: the twin of `Scan` in `gradient.cuh`.
+const SCANS: usize = 3;
 
 /// The twin of `Buffers` in `work.cuh`.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
@@ -78,6 +81,8 @@ pub(super) struct Sweeps<T: Real> {
     generations: Vec<Range<usize>>,
     link_count: usize,
     gradient: Gradient,
+    /// How many such launches can be under way at once, and never fill the card with waiting blocks.
+    pub side_by_side: usize,
     scratch: TileScratch<'static>,
     /// The twins of `Between` in `gradient.cuh`: poses, wrenches and quaternions.
     exported: Buffer<[T; 7]>,
@@ -96,8 +101,11 @@ impl<T: Real> Sweeps<T> {
         let Layout { tiles, arrays, generations, link_count, longest_span } = layout;
         let multiprocessors = stream.gpu().properties().multiprocessors;
         let sweep = |name| Sweep::new(module, name, shape.gradient);
-        let fused =
-            generations.len() <= 1 && longest_span <= LONGEST_FUSED_SPAN.min(multiprocessors);
+        let waiting = 2 * (longest_span - 1);
+        let fused = generations.len() <= 1
+            && longest_span <= LONGEST_FUSED_SPAN
+            && waiting < multiprocessors;
+        let room = shape.gradient.resident * multiprocessors - 1;
         let gradient = if fused {
             Gradient::Fused(sweep("gradient")?)
         } else {
@@ -106,9 +114,9 @@ impl<T: Real> Sweeps<T> {
                 oriented: Sweep { backwards: true, ..sweep("oriented_gradient")? },
             }
         };
-        // The fused gradient has the most tile state: rotations down, and forces and torques up.
         let blocks = groups * generations.iter().map(Range::len).max().unwrap_or(0);
-        let words = 3 * TileScratch::state_words::<[T; 4]>(blocks);
+        // The gradient's three scans of at most a quaternion also have room for one of poses.
+        let words = SCANS * TileScratch::state_words::<[T; 4]>(blocks);
         Ok(Self {
             tiles: stream.upload(&tiles)?,
             lines: stream.upload(&arrays.lines)?,
@@ -119,6 +127,7 @@ impl<T: Real> Sweeps<T> {
             generations,
             link_count,
             gradient,
+            side_by_side: if fused { room / waiting } else { usize::MAX },
             scratch: TileScratch::new(stream, words)?,
             exported: stream.zeros(groups * arrays.exports.len())?,
             links: stream.zeros(groups * link_count)?,
