@@ -57,7 +57,7 @@ pub fn check_internal_coordinates(text: &str) {
     let mut json = Vec::new();
     file.write_to(&mut json).unwrap();
     let again = InternalCoordinates::from_json(std::str::from_utf8(&json).unwrap()).unwrap();
-    assert_eq!((again.forest(), again.rows()), (file.forest(), file.rows()));
+    assert_eq!((again.forest(), again.internal()), (file.forest(), file.internal()));
     let Ok(structure) = file.to_structure() else { return };
     for format in [Format::Pdb, Format::Mmcif] {
         let mut text = Vec::new();

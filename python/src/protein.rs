@@ -80,7 +80,7 @@ impl Protein {
         let positions = rows(&positions)?;
         detached(py, || {
             let file = InternalCoordinates::from_json(labels)?;
-            Ok(Self(protein::Protein::new(file.with_positions(positions.to_vec())?)))
+            Ok(Self(protein::Protein::new(file.structure_with_positions(positions.to_vec())?)))
         })
     }
 

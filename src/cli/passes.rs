@@ -40,7 +40,8 @@ impl Pass for Forward {
 
     fn run<T: Real>(members: &[&Self::Input], device: &Device) -> Result<Vec<Self::Output>> {
         let batch = Batch::new(members.iter().map(|member| member.forest()))?;
-        let internal = batch.join(members.iter().map(|it| Vec::from_iter(convert(it.rows()))))?;
+        let internal =
+            batch.join(members.iter().map(|it| Vec::from_iter(convert(it.internal()))))?;
         let mut positions = vec![[T::default(); 3]; batch.forest().node_count()];
         Plan::new(batch.forest(), device)?.forward(&internal, &mut positions)?;
         Ok(each_members(&batch, &positions))

@@ -17,10 +17,13 @@ pub fn assert_file_round_trip(protein: &Protein) -> Structure {
     let file = InternalCoordinates::from_json(&to_json(protein)).unwrap();
     let bits =
         |rows: &[[f64; 4]]| rows.as_flattened().iter().map(|own| own.to_bits()).collect::<Vec<_>>();
-    assert!(bits(file.rows()) == bits(&protein.internal()));
+    assert!(bits(file.internal()) == bits(&protein.internal()));
     let rebuilt = file.to_structure().unwrap();
     assert!(largest_shift(rebuilt.positions(), protein.positions()) <= 1e-9);
-    assert!(&file.with_positions(protein.positions().to_vec()).unwrap() == protein.structure());
+    assert!(
+        &file.structure_with_positions(protein.positions().to_vec()).unwrap()
+            == protein.structure()
+    );
     rebuilt
 }
 
@@ -52,7 +55,7 @@ fn files_are_read_gzipped_or_as_an_editor_saves_them() {
     InternalCoordinates::new(&protein, protein.internal()).unwrap().write(&gzipped).unwrap();
     std::fs::write(&saved, format!("\u{feff}{}", to_json(&protein).replace('\n', "\r\n"))).unwrap();
     for path in [&gzipped, &saved] {
-        assert_eq!(InternalCoordinates::read(path).unwrap().rows(), protein.internal());
+        assert_eq!(InternalCoordinates::read(path).unwrap().internal(), protein.internal());
     }
     std::fs::write(&saved, &to_json(&protein)[..300]).unwrap();
     assert_fails(InternalCoordinates::read(&saved), &["b.json: line"]);

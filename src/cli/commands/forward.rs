@@ -41,7 +41,7 @@ impl Forward {
             target.map(|target| Ok((InternalCoordinates::read(&input.path)?, target))).transpose()
         };
         let write = |internal: InternalCoordinates, target: PathBuf, positions, _| {
-            let structure = internal.with_positions(positions)?;
+            let structure = internal.structure_with_positions(positions)?;
             let format = structure_format(&target, self.format)?;
             outputs.create(&target)?.commit_structure(&structure, format)
         };

@@ -29,20 +29,20 @@ pub struct InternalCoordinates {
     /// Its positions mean nothing.
     labels: Structure,
     forest: Forest,
-    rows: Vec<[f64; 4]>,
+    internal: Vec<[f64; 4]>,
 }
 
 impl InternalCoordinates {
-    /// The protein's labels and forest, with `rows` from an inverse pass on any device.
+    /// The protein's labels and forest, with `internal` from an inverse pass on any device.
     ///
     /// # Errors
-    /// Unless `rows` has the forest's number of rows, all finite.
-    pub fn new(protein: &Protein, rows: Vec<[f64; 4]>) -> Result<Self> {
-        check_length("rows", rows.len(), protein.forest().row_count())?;
-        if let Some(index) = rows.as_flattened().iter().position(|number| !number.is_finite()) {
+    /// Unless `internal` has the forest's number of rows, all finite.
+    pub fn new(protein: &Protein, internal: Vec<[f64; 4]>) -> Result<Self> {
+        check_length("internal", internal.len(), protein.forest().row_count())?;
+        if let Some(index) = internal.as_flattened().iter().position(|number| !number.is_finite()) {
             return Err(Error::InvalidInput(format!("row {} is not finite", index / 4)));
         }
-        Ok(Self { labels: protein.structure().clone(), forest: protein.forest().clone(), rows })
+        Ok(Self { labels: protein.structure().clone(), forest: protein.forest().clone(), internal })
     }
 
     /// The forest, whose node `i` is the structure's atom `i`.
@@ -51,25 +51,25 @@ impl InternalCoordinates {
     }
 
     /// The forest's internal coordinates.
-    pub fn rows(&self) -> &[[f64; 4]] {
-        &self.rows
+    pub fn internal(&self) -> &[[f64; 4]] {
+        &self.internal
     }
 
     /// The structure, by a forward pass on the CPU.
     ///
     /// # Errors
-    /// As [`with_positions`](Self::with_positions).
+    /// As [`structure_with_positions`](Self::structure_with_positions).
     pub fn to_structure(&self) -> Result<Structure> {
         let mut positions = vec![[0.0; 3]; self.forest.node_count()];
-        Plan::new(&self.forest, &Device::Cpu)?.forward(&self.rows, &mut positions)?;
-        self.with_positions(positions)
+        Plan::new(&self.forest, &Device::Cpu)?.forward(&self.internal, &mut positions)?;
+        self.structure_with_positions(positions)
     }
 
     /// The structure, with `positions` from a forward pass on any device.
     ///
     /// # Errors
     /// Unless there is one finite position for each atom.
-    pub fn with_positions(&self, positions: Vec<[f64; 3]>) -> Result<Structure> {
+    pub fn structure_with_positions(&self, positions: Vec<[f64; 3]>) -> Result<Structure> {
         let structure = self.labels.with_positions(positions)?;
         match structure.positions().as_flattened().iter().position(|number| !number.is_finite()) {
             None => Ok(structure),

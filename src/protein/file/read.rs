@@ -55,7 +55,7 @@ impl InternalCoordinates {
                 Some(node) => blame(node, "is its own ancestor: the parents form a cycle".into()),
                 None => error,
             })?;
-        Ok(Self { labels, forest, rows })
+        Ok(Self { labels, forest, internal: rows })
     }
 }
 

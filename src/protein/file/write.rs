@@ -120,7 +120,7 @@ impl InternalCoordinates {
 
     fn atom_record(&self, id: usize) -> AtomRecord {
         let atom = &self.labels.atoms()[id];
-        let numbers = self.rows.as_flattened();
+        let numbers = self.internal.as_flattened();
         let number = |dof| self.forest.index(id, dof).map(|index| numbers[index]);
         let vector =
             |x| self.forest.index(id, x).map(|index| [0, 1, 2].map(|axis| numbers[index + axis]));
