@@ -32,7 +32,7 @@ pub fn check_structure(bytes: &[u8]) {
         pairs.for_each(|(new, old)| assert!((new - old).abs() < 0.000_501));
     }
     let mut selection = Selection::default();
-    (selection.altlocs, selection.no_waters) = (Altlocs::First, true);
+    (selection.altlocs, selection.waters) = (Altlocs::First, false);
     if let Ok(selected) = structure.select(&selection) {
         assert!(selected.atoms().len() <= structure.atoms().len());
     }
