@@ -15,6 +15,7 @@ pub fn to_json(protein: &Protein) -> String {
 /// Checks that the file gives back every number's bits and every label, and returns what it builds.
 pub fn assert_file_round_trip(protein: &Protein) -> Structure {
     let file = InternalCoordinates::from_json(&to_json(protein)).unwrap();
+    assert!(file.forest() == protein.forest());
     let bits =
         |rows: &[[f64; 4]]| rows.as_flattened().iter().map(|own| own.to_bits()).collect::<Vec<_>>();
     assert!(bits(file.internal()) == bits(&protein.internal()));
@@ -36,9 +37,38 @@ fn edited(change: impl Fn(&mut Value)) -> kinscan::Result<InternalCoordinates> {
 
 #[test]
 fn sample_entries_come_back_exactly() {
-    for file in ["1crn.cif.gz", "1hsg.pdb.gz", "1l2y.pdb.gz", "5hh6.cif.gz"] {
+    for file in
+        ["1crn.cif.gz", "1hsg.pdb.gz", "1l2y.pdb.gz", "1tii.pdb.gz", "1ubq.pdb.gz", "5hh6.cif.gz"]
+    {
         assert_file_round_trip(&read(file));
     }
+}
+
+#[test]
+fn reference_children_do_not_depend_on_offsets() {
+    // Its last CA has more atoms beyond CB than beyond C, which phi is measured to.
+    let protein = build("AK");
+    assert_eq!(to_json(&protein).matches("reference").count(), 1);
+    for offset in [0.0, 1.0] {
+        let rows = vec![[1.5, 2.0, 1.0, offset]; protein.forest().row_count()];
+        let mut text = Vec::new();
+        InternalCoordinates::new(&protein, rows).unwrap().write_to(&mut text).unwrap();
+        let file = InternalCoordinates::from_json(std::str::from_utf8(&text).unwrap()).unwrap();
+        assert_eq!(file.forest(), protein.forest());
+    }
+}
+
+#[test]
+fn one_bonded_child_may_be_marked_as_the_reference() {
+    let [root, alpha, carbon, beta] = [0, 1, 2, 4];
+    let marked = |chosen: &[usize], value: Value| {
+        edited(|atoms| chosen.iter().for_each(|&atom| atoms[atom]["reference"] = value.clone()))
+    };
+    let reference = |value| marked(&[beta], value).unwrap().forest().reference_child(alpha);
+    assert_eq!([json!(true), json!(false)].map(reference), [Some(beta), Some(carbon)]);
+    assert_fails(marked(&[carbon, beta], json!(true)), &["atom 4 (A:1:ALA:CB)", "sibling 2"]);
+    assert_fails(marked(&[root], json!(true)), &["atom 0", "reference", "no bond"]);
+    assert_fails(marked(&[beta], json!(2)), &["line 1", "expected a boolean"]);
 }
 
 #[test]

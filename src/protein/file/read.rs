@@ -25,7 +25,7 @@ impl InternalCoordinates {
     ///
     /// # Errors
     /// If it is malformed, of an unknown version, or has a number that is not finite, a repeated id, a
-    /// missing parent or a cycle. The message names the line or the atom.
+    /// missing parent, a cycle or a misplaced `reference`. The message names the line or the atom.
     pub fn from_json(text: &str) -> Result<Self> {
         let record = parse(text.trim_start_matches('\u{feff}'))?;
         let chains = record.models.iter().flat_map(|model| &model.chains);
@@ -43,8 +43,19 @@ impl InternalCoordinates {
         };
         let mut joints = Vec::with_capacity(atoms.len());
         let (mut rows, mut rotations) = (Vec::with_capacity(atoms.len()), Vec::new());
+        let mut references = HashMap::new();
         for (node, atom) in atoms.iter().enumerate() {
             let (joint, row) = joint(atom, &nodes).map_err(|cause| blame(node, cause))?;
+            if atom.reference {
+                let Joint::Bond(parent) = joint else {
+                    return Err(blame(node, "is marked as a reference, but has no bond".into()));
+                };
+                if let Some(sibling) = references.insert(parent, node) {
+                    let id = atoms[sibling].id;
+                    let cause = format!("is marked as a reference, but so is its sibling {id}");
+                    return Err(blame(node, cause));
+                }
+            }
             joints.push(joint);
             rows.push(row);
             rotations.extend(atom.rotation.map(|[x, y, z]| [x, y, z, 0.0]));
@@ -55,6 +66,7 @@ impl InternalCoordinates {
                 Some(node) => blame(node, "is its own ancestor: the parents form a cycle".into()),
                 None => error,
             })?;
+        let forest = forest.with_reference_children(references.into_values())?;
         Ok(Self { labels, forest, internal: rows })
     }
 }

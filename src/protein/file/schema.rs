@@ -106,6 +106,9 @@ pub struct AtomRecord {
     pub torsion: Option<f64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub offset: Option<f64>,
+    /// Marks a reference child. Offsets cannot tell: they may be edited, or 0 for several siblings.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub reference: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub translation: Option<[f64; 3]>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

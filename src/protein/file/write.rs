@@ -10,7 +10,7 @@ use super::schema::{
     AtomRecord, CellRecord, ChainRecord, FORMAT, FileRecord, LinkRecord, ModelRecord,
     ResidueRecord, VERSION,
 };
-use crate::kinematics::Dof;
+use crate::kinematics::{Dof, Forest};
 use crate::structure::{Cell, Chain, Link, Model, OutputFile, Residue};
 use crate::{Error, Result};
 
@@ -77,6 +77,7 @@ impl InternalCoordinates {
 
     fn serialize(&self, output: &mut dyn Write) -> io::Result<()> {
         let labels = &self.labels;
+        let unmarked = Forest::new(self.forest.joints()).expect("the joints are a forest's");
         let record = FileRecord {
             format: FORMAT.into(),
             version: VERSION.into(),
@@ -88,7 +89,11 @@ impl InternalCoordinates {
                     z,
                 },
             ),
-            models: labels.models().iter().map(|model| self.model_record(model)).collect(),
+            models: labels
+                .models()
+                .iter()
+                .map(|model| self.model_record(model, &unmarked))
+                .collect(),
             links: labels
                 .links()
                 .iter()
@@ -101,12 +106,12 @@ impl InternalCoordinates {
         output.flush()
     }
 
-    fn model_record(&self, model: &Model) -> ModelRecord {
+    fn model_record(&self, model: &Model, unmarked: &Forest) -> ModelRecord {
         let residue_record = |residue: &Residue| ResidueRecord {
             name: residue.name,
             number: residue.number,
             insertion_code: residue.insertion_code,
-            atoms: residue.atoms().map(|atom| self.atom_record(atom)).collect(),
+            atoms: residue.atoms().map(|atom| self.atom_record(atom, unmarked)).collect(),
         };
         let chain_record = |chain: &Chain| ChainRecord {
             id: chain.id,
@@ -118,21 +123,26 @@ impl InternalCoordinates {
         ModelRecord { number: model.number, chains }
     }
 
-    fn atom_record(&self, id: usize) -> AtomRecord {
+    /// `unmarked` is the forest that a reader would make if no reference child were marked.
+    fn atom_record(&self, id: usize, unmarked: &Forest) -> AtomRecord {
         let atom = &self.labels.atoms()[id];
         let numbers = self.internal.as_flattened();
         let number = |dof| self.forest.index(id, dof).map(|index| numbers[index]);
         let vector =
             |x| self.forest.index(id, x).map(|index| [0, 1, 2].map(|axis| numbers[index + axis]));
+        let parent = self.forest.joint(id).parent();
+        let is_reference =
+            |forest: &Forest| parent.and_then(|parent| forest.reference_child(parent)) == Some(id);
         AtomRecord {
             id,
             name: atom.name,
             altloc: atom.altloc,
-            parent: self.forest.joint(id).parent(),
+            parent,
             length: number(Dof::Length),
             angle: number(Dof::Angle),
             torsion: number(Dof::Torsion),
             offset: number(Dof::Offset),
+            reference: is_reference(&self.forest) && !is_reference(unmarked),
             translation: vector(Dof::TranslationX),
             rotation: vector(Dof::RotationX),
             element: atom.element,
