@@ -9,7 +9,8 @@
 //! | [`scan`] | the segmented scan, for any value and operator | |
 //! | [`cuda`] | devices, their memory and their kernels | |
 //!
-//! All features are on by default. Lengths are in ångströms and angles in radians.
+//! The feature `pdbtbx` adds conversions between a structure and a `pdbtbx::PDB`. All features are
+//! on by default. Lengths are in ångströms and angles in radians.
 //!
 //! The crates whose types stand in signatures are re-exported, at the versions that kinscan uses.
 
@@ -31,10 +32,10 @@ pub use error::{Error, Result};
 pub use glam;
 #[cfg(any(feature = "kinematics", feature = "structure"))]
 pub use nalgebra;
-#[cfg(feature = "structure")]
+#[cfg(feature = "pdbtbx")]
 pub use pdbtbx;
 
-#[cfg(all(doctest, feature = "structure"))]
+#[cfg(all(doctest, feature = "pdbtbx"))]
 #[doc = include_str!("../docs/files.md")]
 struct FilesPage;
 

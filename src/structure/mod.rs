@@ -4,6 +4,7 @@ mod assemble;
 mod builder;
 mod element;
 mod input;
+#[cfg(feature = "pdbtbx")]
 mod interop;
 mod limits;
 mod links;

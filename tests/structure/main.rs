@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod corpus;
+#[cfg(feature = "pdbtbx")]
 mod interop;
 mod links;
 mod mmcif_dialects;
