@@ -1,13 +1,11 @@
 //! Fitting proteins to target coordinates, by Levenberg–Marquardt.
 
-use std::fmt;
-
 use rayon::prelude::*;
 
 use super::bonds::Bonds;
 use super::minimiser::{Descent, Mechanism, Member, Pull, Restraint, Step, descend};
 use super::start::informed_start;
-use super::{Target, check_positions, default_mask, in_member, require_amount, whole};
+use super::{Outcome, Target, check_positions, default_mask, in_member, require_amount, whole};
 use crate::Result;
 use crate::cuda::Device;
 use crate::error::check_length;
@@ -45,28 +43,6 @@ impl Default for FitOptions {
     }
 }
 
-/// How a fit ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Outcome {
-    /// It settled within [`FitOptions::reach`] of the target.
-    Converged,
-    /// It settled further away: no small change of what is free brings it nearer.
-    Unreachable,
-    /// It was still moving after [`FitOptions::max_iterations`].
-    IterationLimit,
-}
-
-impl fmt::Display for Outcome {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(match self {
-            Self::Converged => "converged",
-            Self::Unreachable => "unreachable",
-            Self::IterationLimit => "iteration limit",
-        })
-    }
-}
-
 /// What [`fit`] did to one protein. Distances are in ångströms.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -81,7 +57,7 @@ pub struct FitReport {
     pub closure_stretch: f64,
     /// The steps that were tried.
     pub iterations: usize,
-    /// How it ended.
+    /// How it ended, which is never [`Outcome::Stalled`].
     pub outcome: Outcome,
 }
 

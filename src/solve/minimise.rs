@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::bonds::Bonds;
 use super::minimiser::{Descent, Mechanism, Member, Pull, Restraint, Step, descend};
-use super::{check_positions, default_mask, in_member, require_amount, whole};
+use super::{Outcome, check_positions, default_mask, in_member, require_amount, whole};
 use crate::cuda::Device;
 use crate::kinematics::Real;
 use crate::protein::{MoveMask, Protein};
@@ -60,9 +60,8 @@ pub struct MinimiseReport {
     pub closure_stretch: f64,
     /// The steps that were tried.
     pub iterations: usize,
-    /// Whether the forces fell within the tolerance. If not, it ran out of iterations, or no step
-    /// lowered the energy: the gradient is wrong, or rounding hides the gain.
-    pub converged: bool,
+    /// How it ended, which is never [`Outcome::Unreachable`].
+    pub outcome: Outcome,
 }
 
 /// Moves each protein to a nearby minimum of `energy`, changing only what the mask frees.
@@ -110,12 +109,17 @@ pub fn minimise<T: Real>(
     descend::<T, _>(&mut members, options.max_iterations, device)?;
 
     let finish = |member: Member<'_, QuasiNewton<'_>>| {
+        let outcome = match member.settled {
+            true if member.descent.has_converged() => Outcome::Converged,
+            true => Outcome::Stalled,
+            false => Outcome::IterationLimit,
+        };
         let report = MinimiseReport {
             energy_before: member.descent.energy_before,
             energy_after: member.descent.energy_after,
             closure_stretch: member.mechanism.closure_stretch(&member.positions),
             iterations: member.iterations,
-            converged: member.descent.has_converged(),
+            outcome,
         };
         (report, member.positions)
     };

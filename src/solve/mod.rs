@@ -11,6 +11,7 @@ mod close;
 mod fit;
 mod minimise;
 mod minimiser;
+mod outcome;
 mod start;
 mod target;
 
@@ -18,8 +19,9 @@ use std::f64::consts::{PI, TAU};
 use std::fmt::Display;
 
 pub use close::{CloseOptions, Conformation, Conformations, Loop};
-pub use fit::{FitOptions, FitReport, Outcome, fit};
+pub use fit::{FitOptions, FitReport, fit};
 pub use minimise::{MinimiseOptions, MinimiseReport, minimise};
+pub use outcome::Outcome;
 pub use target::Target;
 
 use crate::protein::{Freedom, MoveMask, Protein};

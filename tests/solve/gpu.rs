@@ -1,7 +1,7 @@
 //! The solvers on a GPU.
 
 use kinscan::cuda::{Device, Gpu};
-use kinscan::solve::{CloseOptions, FitOptions, MinimiseOptions, Target, fit, minimise};
+use kinscan::solve::{CloseOptions, FitOptions, MinimiseOptions, Outcome, Target, fit, minimise};
 
 use crate::closing::{check_errors, check_odd_loops, check_seeds, gap};
 use crate::minimising::springs;
@@ -73,7 +73,10 @@ fn cuda_fits_and_minimises_a_batch() {
     assert!(reports.iter().all(|report| report.max_deviation < 0.01), "{reports:?}");
     let options = MinimiseOptions::default();
     let reports = minimise::<f64>(&mut again[..2], springs(&targets), &options, &card()).unwrap();
-    assert!(reports.iter().all(|it| it.converged && it.energy_after < 1e-3), "{reports:?}");
+    assert!(
+        reports.iter().all(|it| it.outcome == Outcome::Converged && it.energy_after < 1e-3),
+        "{reports:?}"
+    );
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use glam::DVec3;
 use kinscan::cuda::Device;
 use kinscan::protein::{BuildOptions, Freedom, MoveMask, Protein};
-use kinscan::solve::{MinimiseOptions, Target, minimise};
+use kinscan::solve::{MinimiseOptions, Outcome, Target, minimise};
 use kinscan::{Error, Result};
 
 use crate::support::*;
@@ -33,10 +33,22 @@ fn each_member_of_a_batch_finds_its_own_minimum() {
     let reports = minimise::<f64>(&mut batch, springs(&targets), &options, &Device::Cpu).unwrap();
     for (member, (report, target)) in reports.iter().zip(&targets).enumerate() {
         let energy = |protein| rmsd(target, protein).powi(2) * target.atoms().len() as f64;
-        assert!(report.converged && rmsd(target, &batch[member]) < 1e-3, "{report:?}");
+        assert!(
+            report.outcome == Outcome::Converged && rmsd(target, &batch[member]) < 1e-3,
+            "{report:?}"
+        );
         assert!((report.energy_before / energy(&starts[member]) - 1.0).abs() < 1e-9);
         assert!((report.energy_after - energy(&batch[member])).abs() < 1e-9);
     }
+}
+
+#[test]
+fn running_out_of_iterations_is_not_a_stall() {
+    let (mut batch, targets) = shaken_and_target(&ubiquitin(), 0.05);
+    let mut options = MinimiseOptions::default();
+    options.max_iterations = 2;
+    let report = minimise::<f64>(&mut batch, springs(&targets), &options, &Device::Cpu).unwrap()[0];
+    assert_eq!((report.outcome, report.iterations), (Outcome::IterationLimit, 2));
 }
 
 #[test]
@@ -48,7 +60,10 @@ fn lever_arms_do_not_slow_it() {
     assert!(rmsd(&targets[0], &batch[0]) > 50.0);
     let options = MinimiseOptions::default();
     let report = minimise::<f64>(&mut batch, springs(&targets), &options, &Device::Cpu).unwrap()[0];
-    assert!(report.converged && rmsd(&targets[0], &batch[0]) < 1e-3, "{report:?}");
+    assert!(
+        report.outcome == Outcome::Converged && rmsd(&targets[0], &batch[0]) < 1e-3,
+        "{report:?}"
+    );
     assert!(report.iterations < 100, "{report:?}");
 }
 
@@ -78,7 +93,10 @@ fn an_infinite_wall_is_not_crossed() {
         Ok(if positions[1][0] < wall { -positions[1][0] } else { f64::INFINITY })
     };
     let report = minimise::<f64>(&mut batch, slope, &options, &Device::Cpu).unwrap()[0];
-    assert!(!report.converged && (wall - 0.01..wall).contains(&batch[0].positions()[1][0]));
+    assert!(
+        report.outcome == Outcome::Stalled
+            && (wall - 0.01..wall).contains(&batch[0].positions()[1][0])
+    );
 }
 
 #[test]
@@ -100,5 +118,5 @@ fn a_faulty_energy_is_reported_and_moves_nothing() {
         Ok(-springs(&targets)(member, positions, gradient)?)
     };
     let report = minimise::<f64>(&mut batch, wrong_sign, &options, &Device::Cpu).unwrap()[0];
-    assert!(!report.converged && report.energy_after == report.energy_before);
+    assert!(report.outcome == Outcome::Stalled && report.energy_after == report.energy_before);
 }
