@@ -37,7 +37,7 @@ class Fit(Versioned):
     max_deviation: float
     closure_stretch: float
     iterations: int
-    outcome: Literal["converged", "unreachable", "iteration limit"]
+    outcome: Literal["converged", "unreachable", "iteration_limit"]
 
     def _state(self) -> dict[str, Any]:
         return vars(self)

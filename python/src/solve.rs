@@ -33,7 +33,7 @@ pub struct FitReport {
     max_deviation: f64,
     closure_stretch: f64,
     iterations: usize,
-    outcome: String,
+    outcome: &'static str,
 }
 
 /// The fitted protein, the report, and how many matched residues have different names.
@@ -77,7 +77,7 @@ pub fn fit(
             max_deviation: found.max_deviation,
             closure_stretch: found.closure_stretch,
             iterations: found.iterations,
-            outcome: found.outcome.to_string(),
+            outcome: found.outcome.as_str(),
         };
         let [fitted] = moving;
         Ok((Protein(fitted), report, renamed))

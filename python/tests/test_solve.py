@@ -33,7 +33,7 @@ def test_a_few_positions_are_a_target(ubiquitin: Protein) -> None:
     target[500:503] = moved.positions[500:503]
     assert fit(ubiquitin, target, mask=psi).protein.torsion("A:30:psi") == pytest.approx(-0.2, 1e-3)
     assert fit(ubiquitin, target + 50, mask=psi).outcome == "unreachable"
-    assert fit(ubiquitin, moved, max_iterations=1).outcome == "iteration limit"
+    assert fit(ubiquitin, moved, max_iterations=1).outcome == "iteration_limit"
 
 
 def test_a_target_of_another_sequence_warns() -> None:

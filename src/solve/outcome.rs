@@ -18,13 +18,20 @@ pub enum Outcome {
     Stalled,
 }
 
-impl fmt::Display for Outcome {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(match self {
+impl Outcome {
+    /// The name for programs to read, as in `iteration_limit`. `Display` writes it with spaces.
+    pub fn as_str(self) -> &'static str {
+        match self {
             Self::Converged => "converged",
             Self::Unreachable => "unreachable",
-            Self::IterationLimit => "iteration limit",
+            Self::IterationLimit => "iteration_limit",
             Self::Stalled => "stalled",
-        })
+        }
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(&self.as_str().replace('_', " "))
     }
 }

@@ -43,6 +43,16 @@ fn fit_pairs_residues_in_order_when_told() {
 }
 
 #[test]
+fn fit_spells_the_iteration_limit_for_people_and_for_programs() {
+    let folder = Folder::new();
+    folder.run("build AVLKA --phi -70 -o target.pdb");
+    folder.run("build AVLKA -o strand.pdb");
+    let fit = "fit strand.pdb --to target.pdb --atom-names CA --max-iterations 1 -o out.pdb";
+    assert!(folder.run(fit).says("--max-iterations").out.contains("iteration limit"));
+    assert_eq!(folder.run(&format!("{fit} --json")).json_lines()[0]["outcome"], "iteration_limit");
+}
+
+#[test]
 fn fit_reports_an_unreachable_target() {
     let folder = Folder::new();
     folder.run("build GGGGG -o short.pdb");

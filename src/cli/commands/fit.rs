@@ -66,7 +66,7 @@ struct Report {
     max_deviation: f64,
     closure_stretch: f64,
     iterations: usize,
-    outcome: String,
+    outcome: &'static str,
 }
 
 impl Fit {
@@ -140,9 +140,14 @@ impl Fit {
 
     fn print(&self, report: FitReport, atoms: usize) -> Result<()> {
         let FitReport {
-            rmsd_before, rmsd_after, max_deviation, closure_stretch, iterations, ..
+            rmsd_before,
+            rmsd_after,
+            max_deviation,
+            closure_stretch,
+            iterations,
+            outcome,
+            ..
         } = report;
-        let outcome = report.outcome.to_string();
         let text = match self.json {
             true => serde_json::to_string(&Report {
                 atoms,
@@ -151,7 +156,7 @@ impl Fit {
                 max_deviation,
                 closure_stretch,
                 iterations,
-                outcome,
+                outcome: outcome.as_str(),
             })?,
             false => format!(
                 "Target atoms         {atoms}\n\
