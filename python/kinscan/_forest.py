@@ -17,7 +17,8 @@ class Forest(Versioned):
 
     Its internal coordinates are `row_count` rows of four numbers. A bonded node's row is
     `[length, angle, torsion, offset]`, and a root's or jump's is its translation `[x, y, z, 0]`.
-    After the nodes' rows, each of `jumps` has one more: its rotation vector `[x, y, z, 0]`.
+    After the nodes' rows, each of `roots_and_jumps` has one more: its rotation vector
+    `[x, y, z, 0]`.
 
     Args:
         parents: Each node's parent, or -1 at a root.
@@ -57,9 +58,9 @@ class Forest(Versioned):
         return frozen(self._native.parents())
 
     @cached_property
-    def jumps(self) -> Indices:
+    def roots_and_jumps(self) -> Indices:
         """The roots and jumps, in rising order, which is that of the rotation rows."""
-        return frozen(self._native.jumps())
+        return frozen(self._native.roots_and_jumps())
 
     @cached_property
     def reference_children(self) -> Indices:
@@ -89,8 +90,11 @@ class Forest(Versioned):
         return f"<Forest of {self.node_count} nodes in {self.row_count} rows>"
 
     def _state(self) -> dict[str, Any]:
-        names = ("parents", "jumps", "reference_children")
-        return {name: getattr(self._native, name)().astype(np.int32) for name in names}
+        return {
+            "parents": self._native.parents().astype(np.int32),
+            "jumps": self._native.roots_and_jumps().astype(np.int32),
+            "reference_children": self._native.reference_children().astype(np.int32),
+        }
 
 
 class Batch(Versioned):
@@ -137,7 +141,8 @@ class Batch(Versioned):
         rows = reals("internal", internal)
         check_shape("internal", rows.shape, (self._forest.row_count, 4))
         nodes = np.split(rows, self._offsets[1:])
-        rotations = np.split(nodes[-1], np.searchsorted(self._forest.jumps, self._offsets[1:]))
+        ends = np.searchsorted(self._forest.roots_and_jumps, self._offsets[1:])
+        rotations = np.split(nodes[-1], ends)
         return [np.concatenate([nodes[i], rotations[i]]) for i in range(len(self))]
 
     def __repr__(self) -> str:

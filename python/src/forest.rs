@@ -65,7 +65,7 @@ impl Forest {
         indices(py, self.0.joints().map(Joint::parent))
     }
 
-    fn jumps<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<i64>> {
+    fn roots_and_jumps<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<i64>> {
         let is_jump = |&node: &usize| !matches!(self.0.joint(node), Joint::Bond(_));
         indices(py, (0..self.0.node_count()).filter(is_jump))
     }

@@ -15,7 +15,7 @@ def random_forest(nodes: int, seed: int) -> tuple[kinscan.Forest, Doubles]:
     parents[random.random(nodes) < 0.03] = -1
     forest = kinscan.Forest(parents, jumps=np.flatnonzero(random.random(nodes) < 0.1))
     internal = random.uniform([1, 1, -3, -3], [2, 2.5, 3, 3], (forest.row_count, 4))
-    internal[forest.jumps, 3] = internal[nodes:, 3] = 0
+    internal[forest.roots_and_jumps, 3] = internal[nodes:, 3] = 0
     return forest, internal
 
 
@@ -35,7 +35,7 @@ def shift(vector: Doubles | list[float]) -> Doubles:
 
 def serial_frames(forest: kinscan.Forest, internal: Doubles) -> Doubles:
     """Parents must come before their children."""
-    rotations = dict(zip(forest.jumps, internal[forest.node_count :, :3], strict=True))
+    rotations = dict(zip(forest.roots_and_jumps, internal[forest.node_count :, :3], strict=True))
     frames = np.empty((forest.node_count, 4, 4))
     for node, parent in enumerate(forest.parents):
         if node in rotations:

@@ -101,12 +101,14 @@ def test_a_batch_is_its_members_side_by_side() -> None:
 def test_a_forest_describes_itself() -> None:
     forest = kinscan.Forest([-1, 0, 1, 1, 3, 2], jumps=[5], reference_children=[2])
     assert (forest.node_count, forest.row_count) == (6, 8)
-    assert forest.jumps.tolist() == [0, 5]
+    assert forest.roots_and_jumps.tolist() == [0, 5]
     assert forest.reference_children.tolist() == [1, 2, 4]
     assert forest.index(2, "torsion") == 10
     assert forest.index([0, 5], "rotation_y").tolist() == [25, 29]
-    assert forest == kinscan.Forest(forest.parents, forest.jumps, forest.reference_children)
-    assert forest != kinscan.Forest(forest.parents, forest.jumps, reference_children=[3])
+    assert forest == kinscan.Forest(
+        forest.parents, forest.roots_and_jumps, forest.reference_children
+    )
+    assert forest != kinscan.Forest(forest.parents, forest.roots_and_jumps, reference_children=[3])
 
 
 CHAIN = kinscan.Forest([-1, 0, 1])

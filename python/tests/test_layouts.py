@@ -72,7 +72,7 @@ def tmol_positions(forest: kinscan.Forest, dofs: Doubles) -> torch.Tensor:
     """The forward pass in tmol's conventions, as a serial loop."""
     frames = [np.eye(4)]
     for node, row in enumerate(dofs[1:]):
-        if node in forest.jumps:
+        if node in forest.roots_and_jumps:
             local = shift(row[:3])
             for alpha, beta, gamma in row[3:6], row[6:]:
                 local = local @ turn(Z, gamma) @ turn(Y, beta) @ turn(X, alpha)
@@ -87,7 +87,7 @@ def test_tmols_columns_mean_the_same(device: str, angles: list[float] | None) ->
     forest, _ = random_forest(100, seed=7)
     dofs = np.random.default_rng(0).uniform(-3, 3, (101, 9))
     if angles:
-        dofs[forest.jumps + 1, 3:] = [0, 0, 0, *angles]
+        dofs[forest.roots_and_jumps + 1, 3:] = [0, 0, 0, *angles]
     layout, expected = TmolLayout(forest).to(device), tmol_positions(forest, dofs)
     internal = layout.from_tmol(torch.tensor(dofs, device=device))
     assert_close(Plan(forest)(internal).cpu(), expected, rtol=0, atol=1e-11)

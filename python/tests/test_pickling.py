@@ -51,7 +51,7 @@ def results(objects: dict[str, Any]) -> list[Any]:
     protein = objects["Protein"]
     return [
         objects["Forest"].reference_children,
-        objects["Batch"].forest.jumps,
+        objects["Batch"].forest.roots_and_jumps,
         objects["Plan"].forward(rows),
         objects["Ensemble"].forward(values),
         protein.free_indices(objects["MoveMask"]),

@@ -25,7 +25,7 @@ class TmolLayout(Versioned, torch.nn.Module):
 
     def __init__(self, forest: Forest) -> None:
         check_type("forest", forest, Forest)
-        self._restore({"jumps": torch.tensor(forest.jumps), "count": forest.node_count})
+        self._restore({"jumps": torch.tensor(forest.roots_and_jumps), "count": forest.node_count})
 
     def to_tmol(self, internal: Tensor) -> Tensor:
         """tmol's `(..., node_count + 1, 9)` from `(..., row_count, 4)`. The changes are zero."""
