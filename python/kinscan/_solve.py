@@ -48,7 +48,7 @@ def fit(
     target: Protein | ArrayLike,
     weights: ArrayLike | None = None,
     *,
-    in_order: bool = False,
+    pair_by: Literal["label", "order"] = "label",
     mask: MoveMask | None = None,
     max_iterations: int | None = None,
     tolerance: float | None = None,
@@ -59,10 +59,11 @@ def fit(
 
     Args:
         protein: What moves.
-        target: A protein, whose atoms are matched by chain, residue and name. Or positions
+        target: A protein, whose atoms are matched by residue and name. Or positions
             `(atoms, 3)`, with NaN for the atoms that have no target.
         weights: One for each of the protein's atoms. Zero or False leaves an atom out.
-        in_order: Matches a target protein's residues by their order, not their labels.
+        pair_by: How residues are paired with a target protein's: "label" by chain, number and
+            insertion code, or "order" first with first.
         mask: By default the named torsions, the end carbonyls, the placement and the jumps.
         max_iterations: The most steps to try.
         tolerance: It has settled when steps change the RMSD by less than this.
@@ -70,6 +71,8 @@ def fit(
         closure_weight: How firmly rings and disulfides are held, where a target atom has 1.
     """
     check_type("protein", protein, Protein)
+    if pair_by not in ("label", "order"):
+        raise ValueError(f'pair_by is "label" or "order", not {pair_by!r}')
     count = len(protein.positions)
     goal: _native.Protein | Doubles
     if isinstance(target, Protein):
@@ -84,7 +87,7 @@ def fit(
     if mask is not None:
         check_type("mask", mask, MoveMask)
     arguments = {
-        "in_order": bool(in_order),
+        "in_order": pair_by == "order",
         "mask": None if mask is None else mask._rules,
         "max_iterations": None
         if max_iterations is None

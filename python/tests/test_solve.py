@@ -21,7 +21,9 @@ def test_ideal_geometry_fits_the_crystals_backbone(ubiquitin: Protein) -> None:
         if not np.isnan(value)
     }
     built = Protein.build(UBIQUITIN, torsions=torsions)
-    result = fit(built, ubiquitin, np.isin(built.atoms()["name"], ["N", "CA", "C"]), in_order=True)
+    result = fit(
+        built, ubiquitin, np.isin(built.atoms()["name"], ["N", "CA", "C"]), pair_by="order"
+    )
     assert (result.outcome, result.rmsd_after < 0.1 < result.rmsd_before) == ("converged", True)
     rigid = built.free_indices(MoveMask().free("lengths"))
     assert_allclose(result.protein.internal().flat[rigid], built.internal().flat[rigid], atol=1e-9)
@@ -34,6 +36,15 @@ def test_a_few_positions_are_a_target(ubiquitin: Protein) -> None:
     assert fit(ubiquitin, target, mask=psi).protein.torsion("A:30:psi") == pytest.approx(-0.2, 1e-3)
     assert fit(ubiquitin, target + 50, mask=psi).outcome == "unreachable"
     assert fit(ubiquitin, moved, max_iterations=1).outcome == "iteration_limit"
+
+
+def test_residues_pair_by_label_or_by_order() -> None:
+    strand, target = Protein.build("AVLKA"), Protein.build("GG:AVLKA", phi=-1.2).select(chains="B")
+    assert fit(strand, target, pair_by="order").rmsd_after < 1e-3
+    with pytest.raises(ValueError):
+        fit(strand, target)
+    with pytest.raises(ValueError, match='"label" or "order"'):
+        fit(strand, target, pair_by="name")  # type: ignore[arg-type]
 
 
 def test_a_target_of_another_sequence_warns() -> None:
