@@ -10,7 +10,7 @@ use super::Real;
 ///
 /// A bonded node's frame has its origin at the node, its x axis along the bond from the parent,
 /// and its reference child in the xy plane, on the side of positive y.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(transparent)]
 pub struct Frame<T> {
     /// The x, y and z axes, then the origin.
@@ -21,6 +21,19 @@ pub struct Frame<T> {
 unsafe impl<T: Real> bytemuck::Zeroable for Frame<T> {}
 // SAFETY: the type is a transparent wrapper of an array of `T`, which is `Pod`.
 unsafe impl<T: Real> bytemuck::Pod for Frame<T> {}
+
+impl<T: Real> Default for Frame<T> {
+    /// The identity.
+    ///
+    /// ```
+    /// use kinscan::{glam::DMat4, kinematics::Frame};
+    ///
+    /// assert_eq!(DMat4::from(Frame::<f64>::default()), DMat4::IDENTITY);
+    /// ```
+    fn default() -> Self {
+        Self::new(DQuat::IDENTITY, DVec3::ZERO)
+    }
+}
 
 impl<T: Real> Frame<T> {
     /// A bonded node's transform from its parent's frame:
