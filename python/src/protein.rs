@@ -4,11 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use kinscan::protein::{
-    self, BuildOptions, Edit, FoldTree, Freedom, InternalCoordinates, MoveMask, Sequence,
+    self, BuildOptions, Edit, FoldTree, InternalCoordinates, MoveMask, Sequence,
 };
-use kinscan::structure::{
-    Altlocs, ConformerWriter, Format, Name, OutputFile, Selection, Structure,
-};
+use kinscan::structure::{ConformerWriter, Format, Name, OutputFile, Selection, Structure};
 use kinscan::{Error, Result};
 use numpy::{PyArray1, PyArray2, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
@@ -20,19 +18,6 @@ use crate::tables;
 
 /// A rule of a move mask: a kind or a torsion, its residues, and whether it frees them.
 pub type Rule = (String, Option<String>, bool);
-
-const FREEDOMS: [(&str, Freedom); 10] = [
-    ("backbone", Freedom::Backbone),
-    ("side_chains", Freedom::SideChains),
-    ("torsions", Freedom::Torsions),
-    ("rings", Freedom::Rings),
-    ("end_carbonyls", Freedom::EndCarbonyls),
-    ("lengths", Freedom::Lengths),
-    ("angles", Freedom::Angles),
-    ("placement", Freedom::Placement),
-    ("jumps", Freedom::Jumps),
-    ("everything", Freedom::Everything),
-];
 
 #[pyclass(frozen, module = "kinscan._native")]
 pub struct Protein(pub protein::Protein);
@@ -97,15 +82,7 @@ impl Protein {
             let (models, chains) = parts;
             selection.models = models;
             selection.chains = chains.iter().map(|id| Name::new(id)).collect::<Result<_>>()?;
-            selection.altlocs = match (altlocs, altlocs.parse()) {
-                ("all", _) => Altlocs::All,
-                ("first", _) => Altlocs::First,
-                (_, Ok(code)) => Altlocs::Prefer(code),
-                _ => {
-                    let cause = format!("altlocs is \"all\", \"first\" or a code, not {altlocs:?}");
-                    return Err(Error::InvalidInput(cause));
-                }
-            };
+            selection.altlocs = altlocs.parse()?;
             (selection.waters, selection.hydrogens) = (waters, hydrogens);
             Ok(Self(protein::Protein::new(self.0.structure().select(&selection)?)))
         })
@@ -237,13 +214,7 @@ pub fn move_mask(rules: &[Rule]) -> Result<MoveMask> {
             let id = what.parse()?;
             return Ok(if *free { mask.free_torsion(id) } else { mask.fix_torsion(id) });
         }
-        let kind = match FREEDOMS.iter().find(|(name, _)| *name == what.replace('-', "_")) {
-            Some(&(_, kind)) => kind,
-            None => Freedom::Torsion(what.parse().map_err(|cause| {
-                let kinds = FREEDOMS.map(|(name, _)| name).join(", ");
-                Error::InvalidInput(format!("{cause}; the other kinds are {kinds}"))
-            })?),
-        };
+        let kind = what.parse()?;
         Ok(match (residues, free) {
             (None, true) => mask.free(kind),
             (None, false) => mask.fix(kind),

@@ -46,7 +46,7 @@ pub struct Atoms {
     #[arg(long, value_name = "IDS", value_delimiter = ',', value_parser = chain)]
     chain: Vec<Name>,
     /// Keep one alternate location a residue: `first`, or a letter (the first where it is absent)
-    #[arg(long, value_name = "WHICH", value_parser = altlocs)]
+    #[arg(long, value_name = "WHICH")]
     altloc: Option<Altlocs>,
     /// Leave out waters
     #[arg(long)]
@@ -96,15 +96,6 @@ impl Atoms {
 
 fn chain(text: &str) -> kinscan::Result<Name> {
     Name::new(text.trim())
-}
-
-fn altlocs(text: &str) -> Result<Altlocs, &'static str> {
-    match text.as_bytes() {
-        [letter] => Ok(Altlocs::Prefer(char::from(*letter))),
-        _ if text.eq_ignore_ascii_case("first") => Ok(Altlocs::First),
-        _ if text.eq_ignore_ascii_case("all") => Ok(Altlocs::All),
-        _ => Err("write `first`, `all`, or one letter such as B"),
-    }
 }
 
 /// Reads a torsion table, and warns of what looks wrong in it.

@@ -1,9 +1,11 @@
 //! Move masks: which of a protein's internal coordinates are free to change.
 
+use std::str::FromStr;
+
 use super::templates::{Family, amino};
 use super::{Protein, ResidueRange, TorsionId, TorsionName};
-use crate::Result;
 use crate::kinematics::{Dof, Joint};
+use crate::{Error, Result};
 
 /// A kind of internal coordinate. Named torsions count in every altloc.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -31,6 +33,34 @@ pub enum Freedom {
     Jumps,
     /// Every number, also the torsions that have no name.
     Everything,
+}
+
+impl FromStr for Freedom {
+    type Err = Error;
+
+    /// Reads a torsion's name or a kind's, such as `side_chains` or `side-chains`, in any case.
+    fn from_str(text: &str) -> Result<Self> {
+        const KINDS: [(&str, Freedom); 10] = [
+            ("backbone", Freedom::Backbone),
+            ("side_chains", Freedom::SideChains),
+            ("torsions", Freedom::Torsions),
+            ("rings", Freedom::Rings),
+            ("end_carbonyls", Freedom::EndCarbonyls),
+            ("lengths", Freedom::Lengths),
+            ("angles", Freedom::Angles),
+            ("placement", Freedom::Placement),
+            ("jumps", Freedom::Jumps),
+            ("everything", Freedom::Everything),
+        ];
+        let word = text.trim().replace('-', "_");
+        match KINDS.iter().find(|(name, _)| name.eq_ignore_ascii_case(&word)) {
+            Some(&(_, kind)) => Ok(kind),
+            None => text.parse().map(Self::Torsion).map_err(|cause| {
+                let kinds = KINDS.map(|(name, _)| name).join(", ");
+                Error::InvalidInput(format!("{cause}; the other kinds are {kinds}"))
+            }),
+        }
+    }
 }
 
 /// Rules that free and fix internal coordinates. At first nothing is free; a later rule overrides an

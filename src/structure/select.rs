@@ -1,6 +1,7 @@
 //! Choosing atoms.
 
 use std::collections::{HashMap, HashSet};
+use std::str::FromStr;
 
 use super::{Atom, Link, Name, Residue, Structure, StructureBuilder};
 use crate::{Error, Result};
@@ -42,6 +43,23 @@ pub enum Altlocs {
     /// This one at each residue position that has it, if need be in the other case, and the first
     /// elsewhere.
     Prefer(char),
+}
+
+impl FromStr for Altlocs {
+    type Err = Error;
+
+    /// Reads `all` or `first` in any case, or the one character of a code to prefer.
+    fn from_str(text: &str) -> Result<Self> {
+        match text.trim() {
+            word if word.eq_ignore_ascii_case("all") => Ok(Self::All),
+            word if word.eq_ignore_ascii_case("first") => Ok(Self::First),
+            word => word.parse().ok().filter(char::is_ascii_graphic).map(Self::Prefer).ok_or_else(|| {
+                Error::InvalidInput(format!(
+                    "{text:?} is not a choice of altlocs: write first, all, or one letter such as B"
+                ))
+            }),
+        }
+    }
 }
 
 impl Structure {

@@ -152,3 +152,9 @@ fn edit_names_what_looks_wrong_in_a_table_or_a_torsion() {
     folder.expect(1, &edit("--set A:3:psi=1,A:4:psi=2")).says("looks like a list");
     folder.expect(1, "close data/1ubq.pdb.gz --loop A:31-20 -n 1 -o a.pdb").says("backwards");
 }
+
+#[test]
+fn sample_refuses_kinds_that_it_cannot_vary() {
+    let sample = "sample data/1ubq.pdb.gz -n 1 --sigma 5 --vary phi,lengths -o out.pdb";
+    Folder::new().expect(2, sample).says("write backbone, side-chains");
+}

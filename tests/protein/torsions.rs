@@ -157,6 +157,17 @@ fn masks_free_by_kind_range_and_torsion() {
 }
 
 #[test]
+fn kinds_are_read_in_any_case_with_either_dash() {
+    let kinds = ["side_chains", " Side-Chains", "END-CARBONYLS", "Chi1"].map(|it| it.parse().ok());
+    let chi1 = Freedom::Torsion(TorsionName::Chi1);
+    assert_eq!(
+        kinds,
+        [Freedom::SideChains, Freedom::SideChains, Freedom::EndCarbonyls, chi1].map(Some)
+    );
+    assert_fails("loops".parse::<Freedom>(), &["\"loops\"", "phi", "backbone"]);
+}
+
+#[test]
 fn padded_layouts_put_each_atom_in_its_place() {
     let protein = build("GWI");
     let spell = |atoms: &[Option<usize>]| {

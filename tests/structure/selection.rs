@@ -63,3 +63,12 @@ fn each_part_of_a_residue_keeps_one_of_its_own_altlocs() {
         assert_eq!(names, expected.map(|it| format!("A:1:SER:{it}")));
     }
 }
+
+#[test]
+fn a_choice_of_altlocs_is_a_word_or_one_character() {
+    let choices = ["ALL", "first", "b"].map(|text| text.parse().ok());
+    assert_eq!(choices, [Altlocs::All, Altlocs::First, Altlocs::Prefer('b')].map(Some));
+    for text in ["", " ", "AB", "é"] {
+        assert_has(&text.parse::<Altlocs>().unwrap_err().to_string(), &["first, all"]);
+    }
+}

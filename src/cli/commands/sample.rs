@@ -60,12 +60,14 @@ fn sigma(text: &str) -> Result<f64, String> {
     Some(degrees(text)?).filter(|&sigma| sigma >= 0.0).ok_or("it cannot be negative".into())
 }
 
+/// Reads only the kinds that sampling varies, since it would pass over the others in silence.
 fn freedom(text: &str) -> Result<Freedom, String> {
-    match text.trim().to_ascii_lowercase().as_str() {
-        "backbone" => Ok(Freedom::Backbone),
-        "side-chains" | "side_chains" | "sidechains" => Ok(Freedom::SideChains),
-        name => (name.parse().map(Freedom::Torsion))
-            .map_err(|error| format!("{error}; or write backbone or side-chains")),
+    match text.parse() {
+        Ok(kind @ (Freedom::Torsion(_) | Freedom::Backbone | Freedom::SideChains)) => Ok(kind),
+        _ => {
+            let names = Vec::from_iter(TorsionName::ALL.iter().map(|name| name.as_str()));
+            Err(format!("write backbone, side-chains, or one of {}", names.join(", ")))
+        }
     }
 }
 
