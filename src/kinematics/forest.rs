@@ -14,6 +14,8 @@ const MAX_NODES: usize = 1 << 30;
 const MAX_LISTED_FAULTS: usize = 50;
 
 /// How a node hangs from its parent.
+///
+/// The enum is complete on purpose: a jump holds any rigid transform, so a `match` needs no wildcard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Joint {
     /// A jump from the origin.
@@ -35,6 +37,8 @@ impl Joint {
 }
 
 /// One degree of freedom of a node. Lengths are in ångströms and angles in radians.
+///
+/// The enum is complete on purpose: these are all the numbers of every [`Joint`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Dof {
     /// The length of the bond from the parent.

@@ -10,6 +10,7 @@ use crate::{Error, Result};
 ///
 /// It names that residue in every model. A segment id may stand in place of the chain id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
 pub struct ResidueId {
     /// The chain id, which may be empty.
     pub chain: Name,
@@ -65,11 +66,26 @@ pub enum TorsionName {
 
 /// A torsion of a residue, written `CHAIN:NUMBER[INSERTION]:NAME`: `A:30:psi`, `:12:phi`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub struct TorsionId {
     /// Whose torsion it is.
     pub residue: ResidueId,
     /// Which of its torsions.
     pub name: TorsionName,
+}
+
+impl ResidueId {
+    /// The residue with these labels.
+    pub const fn new(chain: Name, number: i32, insertion_code: Option<char>) -> Self {
+        Self { chain, number, insertion_code }
+    }
+}
+
+impl TorsionId {
+    /// The torsion of `residue` that is called `name`.
+    pub const fn new(residue: ResidueId, name: TorsionName) -> Self {
+        Self { residue, name }
+    }
 }
 
 impl TorsionName {

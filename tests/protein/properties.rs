@@ -109,7 +109,7 @@ fn any_torsion_of_any_tree_takes_the_value_that_it_is_set_to() {
         let tree = FoldTree::new().root(first).cut(cut).jump(first, last);
         let mut protein = usual.with_tree(&tree).unwrap();
         let torsion = random.pick(&protein.torsions().collect::<Vec<_>>());
-        let id = TorsionId { residue: protein.residue_id(torsion.residue), name: torsion.name };
+        let id = TorsionId::new(protein.residue_id(torsion.residue), torsion.name);
         let (before, value) = (protein.clone(), 3.0 * random.vector().x);
         match protein.edit(&[Edit::SetTorsion(id, value)]) {
             Ok(_) => assert!(apart(protein.torsion(id).unwrap().value, value) < 1e-9, "{id}"),

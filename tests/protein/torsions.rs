@@ -2,7 +2,9 @@
 
 use glam::DVec3;
 use kinscan::kinematics::Dof;
-use kinscan::protein::{Freedom, MoveMask, Protein, ResidueRange, TorsionId, TorsionName};
+use kinscan::protein::{
+    Freedom, MoveMask, Protein, ResidueId, ResidueRange, TorsionId, TorsionName,
+};
 
 use crate::support::*;
 
@@ -117,6 +119,12 @@ fn labels_parse_and_print() {
     assert_fails("30:psi".parse::<TorsionId>(), &["A:30:psi"]);
     assert_fails("A:30:psy".parse::<TorsionId>(), &["psy", "phi, psi"]);
     assert_fails("A:1-".parse::<ResidueRange>(), &["A:10-20"]);
+}
+
+#[test]
+fn ids_are_made_from_their_parts() {
+    let residue = ResidueId::new(name("H"), 52, Some('A'));
+    assert_eq!(TorsionId::new(residue, TorsionName::Chi1), id("H:52A:chi1"));
 }
 
 #[test]
