@@ -120,8 +120,9 @@ class GradientTile {
     __shared__ Vector later;
     const Program program = load<true>();
 
-    // One copy of the code serves both sums, which keeps the kernel near the size of the instruction cache.
-#pragma unroll 1
+    // One copy of the code serves both sums, which keeps the kernel near the size of the instruction cache. With
+    // links to add, that loop would spill registers.
+#pragma unroll(STAGED ? 2 : 1)
     for (u32 scan = FORCES; scan <= TORQUES; ++scan) {
       const SumCarry up{work, scan};
       const bool is_linked = work.tile.flags & Tile::LINKED;
