@@ -27,8 +27,8 @@ struct Step {
 
 // Up to four steps of one thread, and then zeros. A warp's 32 chunks make a line.
 //
-// No loop that does geometry over steps is unrolled. A multiprocessor's blocks are all at different places in the kernel, so its whole
-// path must fit in the instruction cache. On Hopper, unrolling the spine's loops alone costs 5 to 12%.
+// No loop that does geometry over steps is unrolled. A multiprocessor's blocks are all at different places in the
+// kernel, so its whole path must fit in the instruction cache. On Hopper, unrolling the spine's loops costs 5 to 12%.
 struct alignas(8) Chunk {
   static constexpr u32 STEPS = 4;
   u32 low, high;
