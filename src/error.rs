@@ -44,6 +44,9 @@ pub enum Error {
     /// NVRTC rejected a kernel. The message is its log.
     #[error("CUDA source did not compile:\n{0}")]
     Compile(String),
+    /// The host has too little memory for a job of this size.
+    #[error("out of memory: {0}")]
+    OutOfMemory(String),
     /// The device has too little free memory.
     #[error("out of device memory: {0}")]
     OutOfDeviceMemory(String),

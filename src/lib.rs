@@ -18,6 +18,7 @@ pub mod cuda;
 mod error;
 #[cfg(feature = "kinematics")]
 pub mod kinematics;
+mod memory;
 #[cfg(feature = "protein")]
 pub mod protein;
 pub mod scan;
@@ -30,6 +31,7 @@ pub use bytemuck;
 pub use error::{Error, Result};
 #[cfg(feature = "kinematics")]
 pub use glam;
+pub use memory::check_memory;
 #[cfg(any(feature = "kinematics", feature = "structure"))]
 pub use nalgebra;
 #[cfg(feature = "pdbtbx")]

@@ -64,7 +64,7 @@ pub fn exception(error: Error) -> PyErr {
         | Error::InvalidInput(_)
         | Error::InvalidTree(_)
         | Error::Unrepresentable(_) => PyValueError::new_err(message),
-        Error::OutOfDeviceMemory(_) => PyMemoryError::new_err(message),
+        Error::OutOfMemory(_) | Error::OutOfDeviceMemory(_) => PyMemoryError::new_err(message),
         _ => PyRuntimeError::new_err(message),
     }
 }
