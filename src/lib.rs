@@ -20,6 +20,8 @@ mod error;
 pub mod kinematics;
 mod memory;
 #[cfg(feature = "protein")]
+mod plot;
+#[cfg(feature = "protein")]
 pub mod protein;
 pub mod scan;
 #[cfg(feature = "protein")]

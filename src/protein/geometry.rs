@@ -7,24 +7,24 @@ use glam::{DMat3, DVec3};
 use crate::structure::Cell;
 
 /// The same angle in (−π, π].
-pub(super) fn wrap(angle: f64) -> f64 {
+pub(in crate::protein) fn wrap(angle: f64) -> f64 {
     if angle > -PI && angle <= PI { angle } else { PI - (PI - angle).rem_euclid(TAU) }
 }
 
 /// The IUPAC dihedral of three consecutive bond vectors.
-pub(super) fn dihedral([first, middle, last]: [DVec3; 3]) -> f64 {
+pub(in crate::protein) fn dihedral([first, middle, last]: [DVec3; 3]) -> f64 {
     let normal = middle.cross(last);
     wrap((middle.length() * first.dot(normal)).atan2(first.cross(middle).dot(normal)))
 }
 
 /// The angle between two vectors, accurate also near 0 and π.
-pub(super) fn angle(first: DVec3, second: DVec3) -> f64 {
+pub(in crate::protein) fn angle(first: DVec3, second: DVec3) -> f64 {
     first.cross(second).length().atan2(first.dot(second))
 }
 
 /// A periodic box, across which a simulation may have split its molecules.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Lattice {
+pub(in crate::protein) struct Lattice {
     edges: DMat3,
     inverse: DMat3,
     /// Half the least distance between opposite faces. A shorter vector is its own nearest image.
@@ -69,7 +69,7 @@ impl Lattice {
 
 /// Positions, and the box that they may be wrapped into.
 #[derive(Clone, Copy)]
-pub(super) struct Space<'a> {
+pub(in crate::protein) struct Space<'a> {
     pub positions: &'a [[f64; 3]],
     pub lattice: Option<&'a Lattice>,
 }

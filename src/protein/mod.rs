@@ -13,42 +13,26 @@
 //! # Ok::<(), kinscan::Error>(())
 //! ```
 
-mod bonds;
-mod build;
 mod chemistry;
-mod closure;
-mod edit;
-mod file;
-mod fold_tree;
+mod formats;
 mod geometry;
-mod graph;
-mod ids;
-mod layout;
-mod lookup;
-mod mask;
 mod model;
-mod names;
-mod ramachandran;
-mod rejoin;
-mod sample;
-mod sequence;
-mod table;
-mod templates;
-mod text;
+mod modelling;
+mod select;
+mod topology;
 mod torsions;
-mod tree;
 
-pub use build::BuildOptions;
-pub use closure::{Closure, ClosureKind};
-pub use edit::{Edit, Strain};
-pub use file::InternalCoordinates;
-pub use fold_tree::FoldTree;
-pub use ids::{ResidueId, ResidueRange, TorsionId, TorsionName};
-pub use layout::PaddedResidue;
-pub use mask::{Freedom, MoveMask};
+pub use crate::plot::Ramachandran;
+pub use formats::file::InternalCoordinates;
+pub use formats::layout::PaddedResidue;
+pub use formats::sequence::Sequence;
+pub use formats::table::TorsionTable;
 pub use model::Protein;
-pub use ramachandran::Ramachandran;
-pub use sample::Sampler;
-pub use sequence::Sequence;
-pub use table::TorsionTable;
+pub use modelling::build::BuildOptions;
+pub use modelling::edit::{Edit, Strain};
+pub use modelling::sample::Sampler;
+pub use select::ids::{ResidueId, ResidueRange, TorsionId, TorsionName};
+pub use select::mask::{Freedom, MoveMask};
+pub use topology::closure::{Closure, ClosureKind};
+pub use topology::fold_tree::FoldTree;
 pub use torsions::Torsion;

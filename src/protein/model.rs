@@ -6,15 +6,16 @@ use std::sync::{Arc, OnceLock};
 
 use glam::DVec3;
 
-use super::chemistry::Chemistry;
-use super::geometry::{Lattice, Space};
-use super::graph::Graph;
-use super::templates::{LOOSE, Slot};
-use super::tree::{NONE, Tree};
-use super::{Closure, ResidueId, bonds};
 use crate::Result;
 use crate::cuda::Device;
 use crate::kinematics::{Forest, Joint, Plan};
+use crate::protein::chemistry::Chemistry;
+use crate::protein::chemistry::templates::{LOOSE, Slot};
+use crate::protein::geometry::{Lattice, Space};
+use crate::protein::topology::bonds;
+use crate::protein::topology::graph::Graph;
+use crate::protein::topology::tree::{NONE, Tree};
+use crate::protein::{Closure, ResidueId};
 use crate::structure::Structure;
 
 /// A structure with a kinematic forest along its bonds. Node `i` is the structure's atom `i`.
@@ -24,16 +25,16 @@ use crate::structure::Structure;
 /// [`forest`](Self::forest) to a [`Plan`].
 #[derive(Clone, Debug)]
 pub struct Protein {
-    pub(super) structure: Structure,
-    pub(super) chemistry: Arc<Chemistry>,
+    pub(in crate::protein) structure: Structure,
+    pub(in crate::protein) chemistry: Arc<Chemistry>,
     /// The forest's joints, in the form that this layer works on.
-    pub(super) tree: Tree,
-    pub(super) forest: Forest,
-    pub(super) closures: Vec<Closure>,
+    pub(in crate::protein) tree: Tree,
+    pub(in crate::protein) forest: Forest,
+    pub(in crate::protein) closures: Vec<Closure>,
     lattice: Option<Lattice>,
     // Made on first use, since a round trip needs neither.
     graph: OnceLock<Graph>,
-    pub(super) residue_index: OnceLock<Vec<(ResidueId, u32)>>,
+    pub(in crate::protein) residue_index: OnceLock<Vec<(ResidueId, u32)>>,
 }
 
 impl Protein {
@@ -127,7 +128,7 @@ impl Protein {
         self.space().dihedral(atoms.map(|atom| atom as u32))
     }
 
-    pub(super) fn assemble(
+    pub(in crate::protein) fn assemble(
         structure: Structure,
         chemistry: Arc<Chemistry>,
         tree: Tree,
@@ -155,16 +156,16 @@ impl Protein {
         }
     }
 
-    pub(super) fn graph(&self) -> &Graph {
+    pub(in crate::protein) fn graph(&self) -> &Graph {
         self.graph.get_or_init(|| Graph::new(&self.tree, &self.closures))
     }
 
-    pub(super) fn space(&self) -> Space<'_> {
+    pub(in crate::protein) fn space(&self) -> Space<'_> {
         Space { positions: self.positions(), lattice: self.lattice.as_ref() }
     }
 
     /// The positions with no bond of the tree across a face of the box.
-    pub(super) fn whole_positions(&self) -> Cow<'_, [[f64; 3]]> {
+    pub(in crate::protein) fn whole_positions(&self) -> Cow<'_, [[f64; 3]]> {
         if self.lattice.is_none() {
             return self.positions().into();
         }
@@ -180,7 +181,7 @@ impl Protein {
     }
 
     /// The internal coordinates of one position for each atom.
-    pub(super) fn inverse(&self, positions: &[[f64; 3]]) -> Vec<[f64; 4]> {
+    pub(in crate::protein) fn inverse(&self, positions: &[[f64; 3]]) -> Vec<[f64; 4]> {
         let mut internal = vec![[0.0; 4]; self.forest.row_count()];
         Plan::new(&self.forest, &Device::Cpu)
             .and_then(|mut plan| plan.inverse(positions, &mut internal))

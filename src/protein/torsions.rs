@@ -1,9 +1,9 @@
 //! Named torsions: which atoms they are measured over, and which number of the tree turns them.
 
-use super::Protein;
-use super::ids::{self, TorsionId, TorsionName};
-use super::templates::{Family, Slot, Template, amino, nucleic};
 use crate::kinematics::Dof;
+use crate::protein::Protein;
+use crate::protein::chemistry::templates::{Family, Slot, Template, amino, nucleic};
+use crate::protein::select::ids::{self, TorsionId, TorsionName};
 use crate::{Error, Result};
 
 /// One conformer's value of a named torsion.
@@ -110,7 +110,11 @@ impl Protein {
         self.is_ring_bond([torsion.atoms[1] as u32, torsion.atoms[2] as u32], altloc)
     }
 
-    pub(super) fn is_ring_bond(&self, [start, goal]: [u32; 2], altloc: Option<char>) -> bool {
+    pub(in crate::protein) fn is_ring_bond(
+        &self,
+        [start, goal]: [u32; 2],
+        altloc: Option<char>,
+    ) -> bool {
         const LARGEST_RING: usize = 7;
         let (atoms, residue_of) = (self.structure.atoms(), &self.chemistry.residue_of);
         // Paths that stay in one conformer, lest two altlocs of an atom pass for a ring.
@@ -134,7 +138,11 @@ impl Protein {
     }
 
     /// The first of a residue's conformers, or an error that says what the residue has instead.
-    pub(super) fn first_conformer(&self, residue: usize, name: TorsionName) -> Result<Torsion> {
+    pub(in crate::protein) fn first_conformer(
+        &self,
+        residue: usize,
+        name: TorsionName,
+    ) -> Result<Torsion> {
         self.torsion_altlocs(residue, name).next().ok_or_else(|| {
             let template = self.chemistry.roles[residue].template;
             let expected = template.is_some_and(|template| {

@@ -1,0 +1,5 @@
+//! Pictures of proteins, as SVG.
+
+mod ramachandran;
+
+pub use ramachandran::Ramachandran;

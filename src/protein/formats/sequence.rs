@@ -1,0 +1,140 @@
+//! Amino-acid sequences, as typed or from FASTA.
+
+use std::path::Path;
+use std::str::FromStr;
+
+use crate::protein::chemistry::names::AMINO_ACIDS;
+use crate::protein::chemistry::templates::{TEMPLATES, Template};
+use crate::protein::formats::text::{fault, parse_file};
+use crate::structure::Name;
+use crate::{Error, Result};
+
+/// The residues of one chain, at least one.
+///
+/// It parses from one-letter codes in either case. A residue's three-letter name may stand in
+/// brackets, which is how a D-residue is written: `AG(DAL)K`. White space and a final `*` are ignored.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Sequence(pub(in crate::protein) Vec<AminoAcid>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::protein) struct AminoAcid {
+    /// An index into `AMINO_ACIDS`.
+    kind: u8,
+    pub mirrored: bool,
+}
+
+impl AminoAcid {
+    pub fn name(self) -> Name {
+        let (_, l, d) = AMINO_ACIDS[usize::from(self.kind)];
+        Name::literal(if self.mirrored { d } else { l })
+    }
+
+    pub fn template(self) -> &'static Template {
+        let name = Self { mirrored: false, ..self }.name();
+        TEMPLATES.get(name).expect("the residue table has the 20 amino acids")
+    }
+
+    fn from_code(code: &str) -> Option<Self> {
+        let code = code.to_ascii_uppercase();
+        (0..).zip(AMINO_ACIDS).find_map(|(kind, (letter, l, d))| {
+            let natural = code == l || code.chars().eq([letter]);
+            (natural || code == d).then_some(Self { kind, mirrored: !natural })
+        })
+    }
+}
+
+impl Sequence {
+    /// The residues' three-letter names.
+    pub fn names(&self) -> impl ExactSizeIterator<Item = Name> {
+        self.0.iter().map(|residue| residue.name())
+    }
+
+    /// The sequences of a FASTA file.
+    ///
+    /// # Errors
+    /// If it cannot be read, or as [`from_fasta`](Self::from_fasta).
+    pub fn read_fasta(path: impl AsRef<Path>) -> Result<Vec<Self>> {
+        parse_file(path.as_ref(), Self::from_fasta)
+    }
+
+    /// The sequences of FASTA text. A lone one may lack its `>` line, and a `:` starts another chain, as
+    /// in ColabFold's input.
+    ///
+    /// # Errors
+    /// If there is no sequence, one is empty, a code is unknown, or text comes before the first `>`.
+    pub fn from_fasta(text: &str) -> Result<Vec<Self>> {
+        // Each chain with the line that it starts on.
+        let mut chains: Vec<(usize, Vec<AminoAcid>)> = Vec::new();
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let mut has_header = false;
+        for (line, text) in (1..).zip(text.split(['\n', '\r']).map(str::trim)) {
+            if text.starts_with('>') {
+                // Most words are valid sequences, so a title would pass for one.
+                if let Some(&(line, _)) = chains.first().filter(|_| !has_header) {
+                    let cause = "this comes before the first `>` line: give it one, or delete it";
+                    return Err(fault(Some(line), cause));
+                }
+                has_header = true;
+                chains.push((line, Vec::new()));
+            } else if !text.is_empty() && !text.starts_with([';', '#']) {
+                for (part, codes) in text.split(':').enumerate() {
+                    if part > 0 || chains.is_empty() {
+                        chains.push((line, Vec::new()));
+                    }
+                    let last = chains.len() - 1;
+                    extend(&mut chains[last].1, codes).map_err(|cause| fault(Some(line), cause))?;
+                }
+            }
+        }
+        match chains.iter().find(|(_, residues)| residues.is_empty()) {
+            Some(&(line, _)) => Err(fault(Some(line), "this sequence is empty")),
+            None if chains.is_empty() => Err(fault(None, "there is no sequence")),
+            None => Ok(chains.into_iter().map(|(_, residues)| Self(residues)).collect()),
+        }
+    }
+}
+
+fn extend(residues: &mut Vec<AminoAcid>, codes: &str) -> Result<(), String> {
+    let mut rest = codes.trim().trim_end_matches('*').trim_end();
+    let words = || rest.split([' ', '\t', '-', ',']).filter(|word| !word.is_empty());
+    let is_name = |word: &str| word.len() == 3 && AminoAcid::from_code(word).is_some();
+    // Run together, names differ from one-letter codes only by their case: AlaGly.
+    let capitalised = rest.match_indices(|own: char| own.is_ascii_uppercase());
+    let joined: Vec<_> =
+        capitalised.map(|(at, _)| rest.get(at..at + 3).is_some_and(is_name)).collect();
+    if words().count() > 1 && words().all(is_name)
+        || !rest.is_empty() && 3 * joined.len() == rest.len() && !joined.contains(&false)
+    {
+        return Err("these look like three-letter names: use one-letter codes, or put each name \
+                    in brackets, as in (ALA)(GLY)"
+            .into());
+    }
+    while let Some(first) = rest.chars().next() {
+        let (code, after) = match rest.strip_prefix(['(', '[']) {
+            Some(inside) => inside.split_once([')', ']']).ok_or("a bracket is not closed")?,
+            None => rest.split_at(first.len_utf8()),
+        };
+        residues.push(AminoAcid::from_code(code.trim()).ok_or_else(|| {
+            format!(
+                "{code:?} at position {} is not one of the 20 amino acids, ACDEFGHIKLMNPQRSTVWY, \
+                 or the name of one or of its D form in brackets, as in (DAL)",
+                residues.len() + 1
+            )
+        })?);
+        rest = after.trim_start();
+    }
+    Ok(())
+}
+
+impl FromStr for Sequence {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let mut residues = Vec::new();
+        extend(&mut residues, text).map_err(Error::InvalidInput)?;
+        if residues.is_empty() {
+            return Err(Error::InvalidInput("the sequence is empty".into()));
+        }
+        Ok(Self(residues))
+    }
+}

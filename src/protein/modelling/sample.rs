@@ -1,0 +1,86 @@
+//! Random conformers about a structure, as values of its masked torsions.
+
+use std::f64::consts::TAU;
+
+use crate::protein::geometry::wrap;
+use crate::protein::{MoveMask, Protein, TorsionName};
+use crate::{Error, Result};
+
+/// Draws conformers by adding normal noise to the named torsions that a mask frees.
+///
+/// A conformer depends only on the seed and its own number, so any batching or thread count gives the
+/// same ones. All altlocs of a torsion turn by one amount. An
+/// [`Ensemble`](crate::kinematics::Ensemble) of [`internal`](Self::internal) and
+/// [`free_indices`](Self::free_indices) turns the values into positions.
+#[derive(Clone, Debug)]
+pub struct Sampler {
+    internal: Vec<[f64; 4]>,
+    indices: Vec<usize>,
+    /// For each index, which torsion it belongs to.
+    draws: Vec<u64>,
+    sigma: f64,
+    seed: u64,
+}
+
+/// One step of SplitMix64 (Steele, Lea and Flood, 2014), used as a hash.
+fn mix(state: u64) -> u64 {
+    let state = state.wrapping_add(0x9E37_79B9_7F4A_7C15);
+    let state = (state ^ state >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+    let state = (state ^ state >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
+    state ^ state >> 31
+}
+
+/// A standard normal variate from a hash, by the Box–Muller transform.
+fn normal(hash: u64) -> f64 {
+    let uniform = |bits: u64| ((bits >> 11) + 1) as f64 / (1_u64 << 53) as f64;
+    (-2.0 * uniform(hash).ln()).sqrt() * (TAU * uniform(mix(hash))).cos()
+}
+
+impl Sampler {
+    /// A sampler whose noise has the standard deviation `sigma`, in radians.
+    ///
+    /// # Errors
+    /// If `sigma` is negative or not finite, or the mask is invalid or frees no named torsion.
+    pub fn new(protein: &Protein, mask: &MoveMask, sigma: f64, seed: u64) -> Result<Self> {
+        if !(sigma >= 0.0 && sigma.is_finite()) {
+            return Err(Error::InvalidInput("sigma must be finite and not negative".into()));
+        }
+        let free = protein.free_indices(mask)?;
+        let mut torsions = Vec::new();
+        for residue in protein.monomers() {
+            for &name in TorsionName::ALL {
+                let draw = (residue as u64) << 8 | name as u64;
+                let indices = protein.torsion_altlocs(residue, name).filter_map(|own| own.index);
+                let masked = indices.filter(|index| free.binary_search(index).is_ok());
+                torsions.extend(masked.map(|index| (index, draw)));
+            }
+        }
+        if torsions.is_empty() {
+            return Err(Error::InvalidInput(
+                "the residues chosen have no torsion to sample".into(),
+            ));
+        }
+        torsions.sort_unstable();
+        let (indices, draws) = torsions.into_iter().unzip();
+        let internal = protein.inverse(&protein.whole_positions());
+        Ok(Self { internal, indices, draws, sigma, seed })
+    }
+
+    /// The protein's own internal coordinates, with any molecule that a box splits made whole.
+    pub fn internal(&self) -> &[[f64; 4]] {
+        &self.internal
+    }
+
+    /// The flat indices of the numbers that vary, in rising order.
+    pub fn free_indices(&self) -> &[usize] {
+        &self.indices
+    }
+
+    /// The values at [`free_indices`](Self::free_indices) of the conformer with this number, in radians.
+    pub fn conformer(&self, number: u64) -> impl ExactSizeIterator<Item = f64> {
+        let stream = mix(mix(self.seed) ^ number);
+        self.indices.iter().zip(&self.draws).map(move |(&index, &draw)| {
+            wrap(self.internal.as_flattened()[index] + self.sigma * normal(mix(stream ^ mix(draw))))
+        })
+    }
+}

@@ -1,0 +1,5 @@
+//! How users name residues and torsions, and choose which of them may move.
+
+pub(super) mod ids;
+pub(super) mod lookup;
+pub(super) mod mask;
