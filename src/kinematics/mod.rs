@@ -32,14 +32,14 @@
 //! ```
 
 mod batch;
-mod cpu;
+pub(crate) mod cpu;
 mod ensemble;
 mod forest;
 mod frame;
 mod gpu;
 mod partition;
 mod plan;
-mod real;
+pub(crate) mod real;
 mod stencil;
 
 pub use batch::Batch;

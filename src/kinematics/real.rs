@@ -13,6 +13,24 @@ pub trait Real:
     fn to_f64(self) -> f64;
 }
 
+/// What `geometry.cuh` and `trigonometry.cuh` need to be told: `Real`, and the polynomials.
+pub(crate) fn cuda_prelude<T: Real>() -> String {
+    let list = |numbers: &[T]| {
+        numbers.iter().map(|number| format!("{:e}", number.to_f64())).collect::<Vec<_>>().join(", ")
+    };
+    format!(
+        "#define KINSCAN_HALF_SINE {}
+#define KINSCAN_HALF_COSINE {}
+#define KINSCAN_ARCTANGENT {}
+namespace kinscan::kinematics {{ using Real = {}; }}
+",
+        list(T::HALF_SINE),
+        list(T::HALF_COSINE),
+        list(T::ARCTANGENT),
+        T::CUDA_NAME,
+    )
+}
+
 pub(super) mod sealed {
     use fearless_simd::SimdFloatElement;
 

@@ -13,8 +13,8 @@
 //! # Ok::<(), kinscan::Error>(())
 //! ```
 
-mod chemistry;
-mod formats;
+pub(crate) mod chemistry;
+pub(crate) mod formats;
 mod geometry;
 mod model;
 mod modelling;

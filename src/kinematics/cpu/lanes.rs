@@ -13,16 +13,16 @@ use super::BLOCK;
 use crate::kinematics::Real;
 
 /// The widest vector of `T` that the instruction set `S` has.
-pub(super) type Lanes<S, T> = <T as SimdFloatElement>::Native<S>;
-pub(super) type Mask<S, T> = <Lanes<S, T> as SimdBase<S>>::Mask;
+pub(crate) type Lanes<S, T> = <T as SimdFloatElement>::Native<S>;
+pub(crate) type Mask<S, T> = <Lanes<S, T> as SimdBase<S>>::Mask;
 
 /// The most lanes of any instruction set and precision.
-pub(super) const MOST_LANES: usize = 16;
+pub(crate) const MOST_LANES: usize = 16;
 
 /// An entry for each node of a block, aligned so that no vector straddles two cache lines.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
-pub(super) struct Block<U>([U; BLOCK]);
+pub(crate) struct Block<U>([U; BLOCK]);
 
 impl<U: Copy + Default> Default for Block<U> {
     #[inline(always)]
@@ -50,43 +50,43 @@ impl<U> DerefMut for Block<U> {
 /// The first index of each vector that covers `count` entries of a block. The last vector may
 /// run past them, into lanes whose results mean nothing.
 #[inline(always)]
-pub(super) fn vectors<S: Simd, T: Real>(count: usize) -> impl Iterator<Item = usize> {
+pub(crate) fn vectors<S: Simd, T: Real>(count: usize) -> impl Iterator<Item = usize> {
     const { assert!(Lanes::<S, T>::LEN <= MOST_LANES) };
     let lanes = Lanes::<S, T>::LEN;
     (0..count.min(BLOCK).div_ceil(lanes)).map(move |vector| vector * lanes)
 }
 
 #[inline(always)]
-pub(super) fn splat<S: Simd, T: Real>(simd: S, value: f64) -> Lanes<S, T> {
+pub(crate) fn splat<S: Simd, T: Real>(simd: S, value: f64) -> Lanes<S, T> {
     Lanes::<S, T>::splat(simd, T::from_f64(value))
 }
 
 /// The first vector's worth of `values`.
 #[inline(always)]
-pub(super) fn load<S: Simd, T: Real>(simd: S, values: &[T]) -> Lanes<S, T> {
+pub(crate) fn load<S: Simd, T: Real>(simd: S, values: &[T]) -> Lanes<S, T> {
     Lanes::<S, T>::from_slice(simd, &values[..Lanes::<S, T>::LEN])
 }
 
 #[inline(always)]
-pub(super) fn store<S: Simd, T: Real>(vector: Lanes<S, T>, values: &mut [T]) {
+pub(crate) fn store<S: Simd, T: Real>(vector: Lanes<S, T>, values: &mut [T]) {
     vector.store_slice(&mut values[..Lanes::<S, T>::LEN]);
 }
 
 /// One row as one vector, for the loops that go from node to node.
 #[inline(always)]
-pub(super) fn widen<S: Simd, T: Real>(simd: S, [x, y, z, w]: [T; 4]) -> f64x4<S> {
+pub(crate) fn widen<S: Simd, T: Real>(simd: S, [x, y, z, w]: [T; 4]) -> f64x4<S> {
     [x.to_f64(), y.to_f64(), z.to_f64(), w.to_f64()].simd_into(simd)
 }
 
 #[inline(always)]
-pub(super) fn narrow<T: Real>([x, y, z, w]: [f64; 4]) -> [T; 4] {
+pub(crate) fn narrow<T: Real>([x, y, z, w]: [f64; 4]) -> [T; 4] {
     [T::from_f64(x), T::from_f64(y), T::from_f64(z), T::from_f64(w)]
 }
 
 /// As [`narrow`], but sure to take one instruction. Given scalar conversions in a loop, the
 /// compiler may take several rows at once, by gathers that are far slower.
 #[inline(always)]
-pub(super) fn narrow_vector<S: Simd, T: Real>(vector: f64x4<S>) -> [T; 4] {
+pub(crate) fn narrow_vector<S: Simd, T: Real>(vector: f64x4<S>) -> [T; 4] {
     if size_of::<T>() == size_of::<f64>() {
         return bytemuck::cast(*vector);
     }
@@ -95,17 +95,17 @@ pub(super) fn narrow_vector<S: Simd, T: Real>(vector: f64x4<S>) -> [T; 4] {
 
 /// The lanes of `vector` in a constant `order`, which compiles to one shuffle.
 #[inline(always)]
-pub(super) fn permuted<S: Simd>(vector: f64x4<S>, [a, b, c, d]: [usize; 4]) -> f64x4<S> {
+pub(crate) fn permuted<S: Simd>(vector: f64x4<S>, [a, b, c, d]: [usize; 4]) -> f64x4<S> {
     [vector[a], vector[b], vector[c], vector[d]].simd_into(vector.simd)
 }
 
 #[inline(always)]
-pub(super) fn dot<S: Simd, V: SimdFloat<S>>(a: [V; 3], b: [V; 3]) -> V {
+pub(crate) fn dot<S: Simd, V: SimdFloat<S>>(a: [V; 3], b: [V; 3]) -> V {
     a[0].mul_add(b[0], a[1].mul_add(b[1], a[2] * b[2]))
 }
 
 #[inline(always)]
-pub(super) fn cross<S: Simd, V: SimdFloat<S>>(a: [V; 3], b: [V; 3]) -> [V; 3] {
+pub(crate) fn cross<S: Simd, V: SimdFloat<S>>(a: [V; 3], b: [V; 3]) -> [V; 3] {
     [
         a[1].mul_sub(b[2], a[2] * b[1]),
         a[2].mul_sub(b[0], a[0] * b[2]),

@@ -8,7 +8,7 @@
 mod forward;
 mod gradient;
 mod inverse;
-mod lanes;
+pub(crate) mod lanes;
 mod measure;
 mod orient;
 mod passes;
@@ -19,7 +19,7 @@ mod scratch;
 #[cfg(test)]
 mod tests;
 mod transpose;
-mod trigonometry;
+pub(crate) mod trigonometry;
 mod walk;
 
 use std::ops::Range;

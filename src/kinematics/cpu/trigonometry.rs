@@ -18,7 +18,7 @@ fn polynomial<S: Simd, T: Real>(coefficients: &[T], x: Lanes<S, T>) -> Lanes<S, 
 
 /// The same angle within [−π, π], which is the range that the polynomials cover.
 #[inline]
-pub(super) fn wrapped<T: Real>(angle: T) -> T {
+pub(crate) fn wrapped<T: Real>(angle: T) -> T {
     if angle >= T::from_f64(-PI) && angle <= T::from_f64(PI) {
         return angle;
     }
@@ -30,7 +30,7 @@ pub(super) fn wrapped<T: Real>(angle: T) -> T {
 
 /// The sine and cosine of half of `angle`, which lies in [−π, π].
 #[inline(always)]
-pub(super) fn half_sin_cos<S: Simd, T: Real>(angle: Lanes<S, T>) -> [Lanes<S, T>; 2] {
+pub(crate) fn half_sin_cos<S: Simd, T: Real>(angle: Lanes<S, T>) -> [Lanes<S, T>; 2] {
     let simd = angle.token();
     let square = angle * angle;
     let sine = (angle * square).mul_add(polynomial(T::HALF_SINE, square), angle * T::from_f64(0.5));
@@ -39,14 +39,14 @@ pub(super) fn half_sin_cos<S: Simd, T: Real>(angle: Lanes<S, T>) -> [Lanes<S, T>
 
 /// The sine and cosine of `angle`, which lies in [−π, π].
 #[inline(always)]
-pub(super) fn sin_cos<S: Simd, T: Real>(angle: Lanes<S, T>) -> [Lanes<S, T>; 2] {
+pub(crate) fn sin_cos<S: Simd, T: Real>(angle: Lanes<S, T>) -> [Lanes<S, T>; 2] {
     let [sine, cosine] = half_sin_cos::<S, T>(angle);
     [(sine + sine) * cosine, (cosine - sine) * (cosine + sine)]
 }
 
 /// The angle of the point (`x`, `y`), which is not the origin, in (−π, π].
 #[inline(always)]
-pub(super) fn atan2<S: Simd, T: Real>(y: Lanes<S, T>, x: Lanes<S, T>) -> Lanes<S, T> {
+pub(crate) fn atan2<S: Simd, T: Real>(y: Lanes<S, T>, x: Lanes<S, T>) -> Lanes<S, T> {
     let simd = x.token();
     let zero = splat::<S, T>(simd, 0.0);
     let (x_size, y_size) = (x.abs(), y.abs());

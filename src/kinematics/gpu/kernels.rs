@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::cuda::{Gpu, Module, Properties};
-use crate::kinematics::Real;
+use crate::kinematics::real::{Real, cuda_prelude};
 
 /// Numbers of shared memory that a node takes: a pose, and a rotation with a sum.
 const FORWARD_NUMBERS: usize = 7;
@@ -94,17 +94,10 @@ pub(super) fn compile<T: Real>(gpu: &Gpu, shape: Shapes, variant: Variant) -> Re
 }
 
 fn source<T: Real>(shape: Shapes, variant: Variant) -> String {
-    let list = |numbers: &[T]| {
-        numbers.iter().map(|number| format!("{:e}", number.to_f64())).collect::<Vec<_>>().join(", ")
-    };
     let Shapes { tile, forward, gradient, inverse_resident, .. } = shape;
     format!(
-        "#define KINSCAN_ENSEMBLE {ensemble}
-#define KINSCAN_HALF_SINE {}
-#define KINSCAN_HALF_COSINE {}
-#define KINSCAN_ARCTANGENT {}
+        "{}#define KINSCAN_ENSEMBLE {ensemble}
 namespace kinscan::kinematics {{
-using Real = {};
 constexpr bool ENSEMBLE = KINSCAN_ENSEMBLE;
 constexpr unsigned TILE = {tile};
 constexpr unsigned FORWARD_THREADS = {}, FORWARD_BLOCKS = {};
@@ -118,10 +111,7 @@ constexpr unsigned INVERSE_BLOCKS = {inverse_resident};
 #include <kinscan/kinematics/inverse.cuh>
 #endif
 ",
-        list(T::HALF_SINE),
-        list(T::HALF_COSINE),
-        list(T::ARCTANGENT),
-        T::CUDA_NAME,
+        cuda_prelude::<T>(),
         forward.threads,
         forward.resident,
         gradient.threads,

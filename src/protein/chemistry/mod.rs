@@ -1,7 +1,7 @@
 //! What each atom and residue of a structure is, whatever tree is laid over it.
 
-pub(super) mod names;
-pub(super) mod templates;
+pub(crate) mod names;
+pub(crate) mod templates;
 
 use crate::protein::chemistry::templates::{Slot, Template};
 use crate::protein::topology::tree::NONE;

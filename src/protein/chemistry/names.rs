@@ -4,7 +4,7 @@ use crate::protein::chemistry::templates::{Family, Template};
 use crate::structure::Name;
 
 /// Each amino acid's letter, its name, and the name of its D form.
-pub(in crate::protein) const AMINO_ACIDS: [(char, &str, &str); 20] = [
+pub(crate) const AMINO_ACIDS: [(char, &str, &str); 20] = [
     ('A', "ALA", "DAL"),
     ('R', "ARG", "DAR"),
     ('N', "ASN", "DSG"),

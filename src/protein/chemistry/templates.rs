@@ -7,16 +7,16 @@ use crate::protein::chemistry::names;
 use crate::structure::Name;
 
 /// An atom's place in its template. Of an atom's children, the lowest slot is the reference child.
-pub(in crate::protein) type Slot = u8;
+pub(crate) type Slot = u8;
 
 /// More than any template has.
-pub(in crate::protein) const MAX_SLOTS: usize = 32;
+pub(crate) const MAX_SLOTS: usize = 32;
 /// A heavy atom that no template names.
-pub(in crate::protein) const LOOSE: Slot = 254;
-pub(in crate::protein) const HYDROGEN: Slot = 255;
+pub(crate) const LOOSE: Slot = 254;
+pub(crate) const HYDROGEN: Slot = 255;
 
 /// The slots that all amino acids share. Glycine has no CB.
-pub(in crate::protein) mod amino {
+pub(crate) mod amino {
     pub const N: u8 = 0;
     pub const CA: u8 = 1;
     pub const C: u8 = 2;
@@ -25,7 +25,7 @@ pub(in crate::protein) mod amino {
 }
 
 /// The slots that all nucleotides share.
-pub(in crate::protein) mod nucleic {
+pub(crate) mod nucleic {
     pub const P: u8 = 0;
     pub const O5: u8 = 1;
     pub const C5: u8 = 5;
@@ -41,7 +41,7 @@ pub(in crate::protein) mod nucleic {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::protein) enum Family {
+pub(crate) enum Family {
     Amino,
     Nucleic,
 }
@@ -69,7 +69,7 @@ impl Family {
 
 /// One line of the table, with angles in radians. Geometry that the table lacks is NaN.
 #[derive(Clone, Debug)]
-pub(in crate::protein) struct TemplateAtom {
+pub(crate) struct TemplateAtom {
     pub name: Name,
     /// Always a lower slot.
     pub parent: Option<Slot>,
@@ -82,7 +82,7 @@ pub(in crate::protein) struct TemplateAtom {
 }
 
 #[derive(Clone, Debug)]
-pub(in crate::protein) struct Template {
+pub(crate) struct Template {
     pub name: Name,
     pub family: Family,
     /// Whether it holds only what modified residues are likely to share with a standard one, so that
@@ -113,14 +113,14 @@ impl Template {
     }
 }
 
-pub(in crate::protein) struct Templates {
+pub(crate) struct Templates {
     standard: HashMap<Name, Template>,
     pub amino: Template,
     /// For bases bound through N9, through N1 and, as pseudouridine is, through C5.
     pub nucleotides: [Template; 3],
 }
 
-pub(in crate::protein) static TEMPLATES: LazyLock<Templates> = LazyLock::new(Templates::parse);
+pub(crate) static TEMPLATES: LazyLock<Templates> = LazyLock::new(Templates::parse);
 
 impl Templates {
     /// The template of a standard residue, by its wwPDB name.

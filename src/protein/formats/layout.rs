@@ -5,7 +5,7 @@ use crate::protein::chemistry::names::AMINO_ACIDS;
 use crate::protein::chemistry::templates::{Family, Slot, amino};
 
 /// The atoms of the atom37 layout, in its order.
-const ATOM37: [&str; 37] = [
+pub(crate) const ATOM37: [&str; 37] = [
     "N", "CA", "C", "CB", "O", "CG", "CG1", "CG2", "OG", "OG1", "SG", "CD", "CD1", "CD2", "ND1",
     "ND2", "OD1", "OD2", "SD", "CE", "CE1", "CE2", "CE3", "NE", "NE1", "NE2", "OE1", "OE2", "CH2",
     "NH1", "NH2", "OH", "CZ", "CZ2", "CZ3", "NZ", "OXT",

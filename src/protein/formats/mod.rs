@@ -1,7 +1,7 @@
 //! Proteins as text and as arrays: the JSON file, torsion tables, sequences and padded layouts.
 
 pub(super) mod file;
-pub(super) mod layout;
+pub(crate) mod layout;
 pub(super) mod sequence;
 pub(super) mod table;
 pub(super) mod text;
