@@ -1,11 +1,13 @@
 //! From a file's atom records to models, chains and residues: the rules that all readers share.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
+use super::complete::Tally;
 use super::limits::{MAX_ATOMS, MAX_LINK_RECORDS, too_many_links};
 use super::links::{self, Entry, LinkRecord};
-use super::parts::is_water;
-use super::{Atom, Cell, Element, Name, Structure, StructureBuilder};
+use super::recognise::is_water_name;
+use super::{Atom, Cell, ComponentBond, Element, Name, Structure, StructureBuilder};
 
 /// Ångströms. Neighbours in a CA or P trace are further apart, and two places of one atom closer.
 const TRACE_STEP: f64 = 2.7;
@@ -22,7 +24,11 @@ pub struct Assembler {
     residue: OpenResidue,
     entries: Vec<Entry>,
     link_records: usize,
-    cell: Option<Cell>,
+    /// Each cell, after the number of atoms that come before it.
+    cells: Vec<(usize, Cell)>,
+    /// The bonds of each residue name, or `None` if two entries disagree about them.
+    components: HashMap<Name, Option<Vec<ComponentBond>>>,
+    tally: Option<Tally>,
 }
 
 #[derive(Default)]
@@ -150,7 +156,9 @@ impl Assembler {
         let squared: f64 = (0..3).map(|axis| (position[axis] - earlier[axis]).powi(2)).sum();
         let is_trace = matches!(atom.name.as_str(), "CA" | "P") && squared > TRACE_STEP.powi(2);
         let starts_at_last = match &self.builder.atoms()[first_atom..] {
-            [first, ..] if same(first, atom) && is_water(name) && !atom.element.is_hydrogen() => {
+            [first, ..]
+                if same(first, atom) && is_water_name(name) && !atom.element.is_hydrogen() =>
+            {
                 false
             }
             [_] if is_ion || is_trace || (!numbered && telling(atom)) => false,
@@ -185,21 +193,58 @@ impl Assembler {
         Ok(())
     }
 
-    /// Keeps the first cell of a file.
-    pub fn set_cell(&mut self, cell: Cell) {
-        self.cell.get_or_insert(cell);
+    /// Adds one entry's bonds within residues.
+    pub fn add_components(&mut self, mut bonds: Vec<ComponentBond>) -> Result<(), String> {
+        self.link_records += bonds.len();
+        if self.link_records > MAX_LINK_RECORDS {
+            return Err(too_many_links());
+        }
+        bonds.sort_by_key(|bond| bond.residue);
+        for own in bonds.chunk_by(|a, b| a.residue == b.residue) {
+            let known = self.components.entry(own[0].residue).or_insert_with(|| Some(own.to_vec()));
+            known.take_if(|known| known != own);
+        }
+        Ok(())
     }
 
-    pub fn finish(mut self) -> Result<Structure, String> {
+    /// Sets the cell of the models that start at or after `first_atom`. The first cell of a file is
+    /// also that of the models before it.
+    pub fn set_cell(&mut self, first_atom: usize, cell: Cell) {
+        if self.cells.last().is_none_or(|last| last.0 < first_atom) {
+            self.cells.push((first_atom, cell));
+        }
+    }
+
+    /// Takes note of a remark or comment, if it says that the links are complete.
+    #[inline]
+    pub fn remark(&mut self, text: &[u8]) {
+        self.tally = Tally::parse(text).or(self.tally);
+    }
+
+    /// The structure. `add_links` adds those of the format's links that are not records of names.
+    pub fn finish(
+        mut self,
+        add_links: impl FnOnce(&mut Structure) -> Result<(), String>,
+    ) -> Result<Structure, String> {
         if self.scattered {
             self.builder = gather_models(&self.builder.finish());
         }
-        if let Some(cell) = self.cell {
-            self.builder.set_cell(cell);
-        }
+        let bonds = self.components.into_values().flatten().flatten();
+        bonds.for_each(|bond| self.builder.add_component_bond(bond));
         let mut structure = self.builder.finish();
+        let labels = Arc::make_mut(&mut structure.labels);
+        for (first_atom, cell) in self.cells {
+            let model = labels.models.partition_point(|model| model.atoms().start < first_atom);
+            if model < labels.models.len() || labels.cells.is_empty() {
+                labels.set_cell(model, cell);
+            }
+        }
         let links = links::resolve(&structure, &self.entries)?;
         structure.set_links(links);
+        add_links(&mut structure)?;
+        if let Some(tally) = self.tally {
+            tally.apply(&mut structure);
+        }
         Ok(structure)
     }
 }

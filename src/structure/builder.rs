@@ -5,13 +5,14 @@ use std::sync::Arc;
 use super::limits::{MAX_ATOMS, link_budget};
 use super::model::Labels;
 use super::parts::Span;
-use super::{Atom, Cell, Chain, Link, Model, Name, Residue, Structure};
+use super::{Atom, Cell, Chain, ComponentBond, Link, Model, Name, Residue, Structure, recognise};
 use crate::{Error, Result};
 
 /// Makes a [`Structure`], atom by atom in file order.
 ///
 /// Each atom joins the model, chain and residue last begun; those that get no atom are left out.
-/// Until told otherwise, the model is 1, the chain `A` and the residue `UNK` 1.
+/// Until told otherwise, the model is 1, the chain `A` and the residue `UNK` 1. In an amino acid or
+/// nucleotide, an atom's name outranks its element: CA is carbon, even if it is given as calcium.
 ///
 /// ```
 /// use kinscan::structure::{Atom, Element, Name, StructureBuilder};
@@ -105,9 +106,21 @@ impl StructureBuilder {
         self.labels.links.push(link);
     }
 
-    /// Sets the unit cell.
+    /// Says whether the links are [complete](Structure::links_are_complete). At first they are not.
+    pub fn set_links_complete(&mut self, complete: bool) {
+        self.labels.links_are_complete = complete;
+    }
+
+    /// Adds a bond to every residue of one name.
+    pub fn add_component_bond(&mut self, bond: ComponentBond) {
+        self.labels.component_bonds.push(bond);
+    }
+
+    /// Sets the unit cell of the model last begun and of later ones. The first cell that is set is also
+    /// that of the models before it.
     pub fn set_cell(&mut self, cell: Cell) {
-        self.labels.cell = Some(cell);
+        let model = self.labels.models.len() - usize::from(self.opens != Level::Model);
+        self.labels.set_cell(model, cell);
     }
 
     /// The finished structure.
@@ -138,6 +151,12 @@ impl StructureBuilder {
         close(models, |model| &mut model.atoms, atoms.len());
         close(models, |model| &mut model.residues, residues.len());
         close(models, |model| &mut model.chains, chains.len());
+        for residue in residues {
+            let atoms = &mut atoms[residue.atoms()];
+            recognise::correct_elements(residue.name, atoms);
+            residue.water = recognise::is_water(residue.name, atoms);
+        }
+        self.labels.component_bonds.sort_by_key(|bond| bond.residue);
         Structure { labels: Arc::new(self.labels), positions: self.positions }
     }
 
@@ -175,12 +194,37 @@ impl StructureBuilder {
             labels.chains.push(Chain { id, segment_id, terminated: false, residues, atoms });
         }
         let (name, number, insertion_code) = self.residue;
-        labels.residues.push(Residue { name, number, insertion_code, atoms });
+        labels.residues.push(Residue { name, number, insertion_code, atoms, water: false });
         self.opens = Level::Atom;
     }
 }
 
+impl Labels {
+    /// Gives `cell` to a model and to all after it.
+    pub fn set_cell(&mut self, model: usize, cell: Cell) {
+        self.cells.truncate(self.cells.partition_point(|it| it.0 < model));
+        match self.cells.last() {
+            None => self.cells.push((0, cell)),
+            Some((_, last)) if *last != cell => self.cells.push((model, cell)),
+            Some(_) => {}
+        }
+    }
+}
+
 impl Structure {
+    /// Replaces the links if there are new ones, and says whether they are complete. Labels that are
+    /// shared are copied only if something changes.
+    #[cfg(feature = "protein")]
+    #[expect(dead_code)]
+    pub(crate) fn declare_links(&mut self, links: Option<Vec<Link>>, complete: bool) {
+        if let Some(links) = links {
+            self.set_links(links);
+        }
+        if self.links_are_complete() != complete {
+            Arc::make_mut(&mut self.labels).links_are_complete = complete;
+        }
+    }
+
     /// Replaces the links, each of which lies within one model.
     pub(super) fn set_links(&mut self, mut links: Vec<Link>) {
         links.sort_by_key(|link| self.model_of(link.atoms[0]));
@@ -228,7 +272,7 @@ fn check(structure: &Structure, links: &[Link]) -> Result<(), String> {
             return Err(format!("the link {first}–{second} is not between two atoms of one model"));
         }
     }
-    if let Some(cell) = structure.cell() {
+    for (_, cell) in &structure.labels.cells {
         if !cell.lengths.iter().chain(&cell.angles_in_degrees).all(|value| value.is_finite()) {
             return Err("the cell has a length or angle that is not finite".into());
         }

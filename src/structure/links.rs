@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::limits::{link_budget, too_many_links};
-use super::{Link, LinkKind, Model, Name, Structure};
+use super::{BondOrder, Link, LinkKind, Model, Name, Structure};
 
 /// Where a record's names fit several atoms, only pairs within this many ångströms of the sum of
 /// their covalent radii are linked.
@@ -32,6 +32,7 @@ pub struct LinkRecord {
     /// `None` for a LINK, whose kind follows from the elements.
     pub kind: Option<LinkKind>,
     pub symmetry: Option<[Name; 2]>,
+    pub order: Option<BondOrder>,
 }
 
 /// The link records of the atoms from `first_atom` to the next entry's.
@@ -58,7 +59,7 @@ impl Partner {
 impl LinkRecord {
     pub fn of(structure: &Structure, link: &Link) -> Self {
         let partners = link.atoms.map(|atom| Partner::of(structure, atom));
-        Self { partners, kind: Some(link.kind), symmetry: link.symmetry }
+        Self { partners, kind: Some(link.kind), symmetry: link.symmetry, order: link.order }
     }
 }
 
@@ -206,7 +207,8 @@ fn link_candidates(structure: &Structure, record: &LinkRecord, sides: [&[Found];
                 let metal = atoms[a].element.is_metal() || atoms[b].element.is_metal();
                 let kind =
                     record.kind.unwrap_or(if metal { LinkKind::Metal } else { LinkKind::Covalent });
-                links.push(Link { atoms: [a, b], kind, symmetry: record.symmetry });
+                let LinkRecord { symmetry, order, .. } = *record;
+                links.push(Link { atoms: [a, b], kind, symmetry, order });
             }
         }
     }

@@ -2,6 +2,7 @@
 
 mod assemble;
 mod builder;
+mod complete;
 mod element;
 mod input;
 #[cfg(feature = "pdbtbx")]
@@ -15,6 +16,7 @@ mod output;
 mod parts;
 mod pdb;
 mod read;
+mod recognise;
 mod select;
 mod superpose;
 mod text;
@@ -25,7 +27,7 @@ pub use element::Element;
 pub use model::Structure;
 pub use name::Name;
 pub use output::OutputFile;
-pub use parts::{Atom, Cell, Chain, Link, LinkKind, Model, Residue};
+pub use parts::{Atom, BondOrder, Cell, Chain, ComponentBond, Link, LinkKind, Model, Residue};
 pub use select::{Altlocs, Selection};
 pub use superpose::{Superposition, rmsd};
 pub use write::{ConformerWriter, Format};

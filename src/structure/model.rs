@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::{Atom, Cell, Chain, Link, Model, Residue};
+use super::{Atom, Cell, Chain, ComponentBond, Link, Model, Residue};
 use crate::Result;
 use crate::error::check_length;
 
@@ -25,7 +25,11 @@ pub(super) struct Labels {
     pub chains: Vec<Chain>,
     pub models: Vec<Model>,
     pub links: Vec<Link>,
-    pub cell: Option<Cell>,
+    pub links_are_complete: bool,
+    /// Sorted by the residue's name.
+    pub component_bonds: Vec<ComponentBond>,
+    /// Each cell, after the first model that has it. The first starts at 0, and neighbours differ.
+    pub cells: Vec<(usize, Cell)>,
 }
 
 impl Structure {
@@ -78,9 +82,33 @@ impl Structure {
         &self.labels.links
     }
 
-    /// The unit cell, if the file has one.
+    /// Whether the links are known to hold every bond between residues, apart from those along a
+    /// standard backbone. Atoms of other residues that touch then merely clash.
+    ///
+    /// That is so for the structure of a `Protein`, and for a file that was written from one.
+    pub fn links_are_complete(&self) -> bool {
+        self.labels.links_are_complete
+    }
+
+    /// The bonds that the file declares within residues, ordered by the residue's name.
+    pub fn component_bonds(&self) -> &[ComponentBond] {
+        &self.labels.component_bonds
+    }
+
+    /// The unit cell of the first model, if the file has one.
     pub fn cell(&self) -> Option<&Cell> {
-        self.labels.cell.as_ref()
+        self.model_cell(0)
+    }
+
+    /// The cell of the model with this index. A simulation's box changes from frame to frame.
+    pub fn model_cell(&self, model: usize) -> Option<&Cell> {
+        let cells = &self.labels.cells;
+        cells[..cells.partition_point(|it| it.0 <= model)].last().map(|it| &it.1)
+    }
+
+    /// Whether the models differ in their cells.
+    pub(crate) fn has_several_cells(&self) -> bool {
+        self.labels.cells.len() > 1
     }
 
     /// The index of an atom's residue, by binary search.
@@ -119,19 +147,23 @@ impl Structure {
     /// For each entry of [`residues`](Self::residues), the index of its residue's first run.
     ///
     /// That is its own index, unless the file lists a residue in pieces: hydrogens after all heavy
-    /// atoms, say. A run continues an earlier one of its model if their chain, segment, name, number
-    /// and insertion code agree and it repeats none of that residue's atoms. So residues whose
-    /// numbers wrap or restart stay distinct.
+    /// atoms, or one altloc after another. A run continues an earlier one of its model if their chain,
+    /// segment, name, number and insertion code agree and it repeats none of that residue's atoms. So
+    /// residues whose numbers wrap or restart stay distinct. Runs that follow each other may differ in
+    /// their segment.
     pub fn first_runs(&self) -> Vec<usize> {
         let mut first_runs: Vec<usize> = (0..self.residues().len()).collect();
         for model in self.models().iter().filter(|model| !self.numbers_rise(model)) {
             let mut latest = HashMap::with_capacity(model.residues().len());
             // The atoms of residues that have met a namesake, filled only then.
             let mut known_atoms = HashSet::new();
+            let mut before = None;
             for chain in &self.chains()[model.chains()] {
                 for run in chain.residues() {
                     let Residue { name, number, insertion_code, .. } = self.residues()[run];
-                    let key = (chain.id, chain.segment_id, name, number, insertion_code);
+                    let label = (chain.id, name, number, insertion_code);
+                    let key = before.filter(|it: &(_, _)| it.0 == label);
+                    let key = *before.insert(key.unwrap_or((label, chain.segment_id)));
                     let (first, listed) = latest.entry(key).or_insert((run, false));
                     if *first == run {
                         continue;
@@ -163,7 +195,7 @@ impl Structure {
     fn numbers_rise(&self, model: &Model) -> bool {
         let mut highest = HashMap::new();
         self.chains()[model.chains()].iter().all(|chain| {
-            let highest = highest.entry((chain.id, chain.segment_id)).or_insert(None);
+            let highest = highest.entry(chain.id).or_insert(None);
             self.residues()[chain.residues()].iter().all(|residue| {
                 let position = Some((residue.number, residue.insertion_code));
                 std::mem::replace(highest, position) < position

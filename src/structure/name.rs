@@ -79,6 +79,12 @@ impl Name {
         Some(Self::from_bits(((word << after) >> after >> before).into()))
     }
 
+    /// The first character, or 0 for the empty name.
+    #[inline]
+    pub(super) fn initial(&self) -> u8 {
+        self.bits() as u8
+    }
+
     #[inline]
     pub(super) fn has_lower_case(&self) -> bool {
         self.lower_case_bits() != 0

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Element, Name};
 
 /// What a file says about one atom, apart from its position and its residue.
@@ -77,6 +79,7 @@ pub struct Residue {
     /// The insertion code.
     pub insertion_code: Option<char>,
     pub(super) atoms: Span,
+    pub(super) water: bool,
 }
 
 impl Residue {
@@ -86,22 +89,12 @@ impl Residue {
         self.atoms.range()
     }
 
-    /// Whether the name is one that the wwPDB or a force field gives to water.
+    /// Whether it is a water: it has a water's name and no atom that a water lacks, or under any
+    /// other name it is one oxygen with two hydrogens.
     #[inline]
     pub fn is_water(&self) -> bool {
-        is_water(self.name)
+        self.water
     }
-}
-
-#[inline]
-pub(super) fn is_water(name: Name) -> bool {
-    matches!(
-        name.as_bytes(),
-        b"HOH" | b"DOD" | b"WAT" | b"H2O" | b"D2O" | b"SOL" | b"SPC" | b"SPCE" | b"SWM4" | b"TIP"
-    ) || matches!(
-        name.as_bytes(),
-        [b'T', b'I', b'P', b'2'..=b'5'] | [b'T', b'P', b'3'..=b'5'] | [b'T', b'3'..=b'5', b'P']
-    )
 }
 
 /// A run of consecutive residues with one chain id and segment id, and no TER inside. It is never
@@ -178,12 +171,14 @@ pub struct Link {
     /// Each atom's symmetry operator, as in `1_555`, if they differ. Such a link joins two copies
     /// in the crystal, and is no bond between the atoms at their listed positions.
     pub symmetry: Option<[Name; 2]>,
+    /// The bond's order, if the file gives it.
+    pub order: Option<BondOrder>,
 }
 
 impl Link {
-    /// A link that crosses no symmetry operator.
+    /// A link of unknown order that crosses no symmetry operator.
     pub fn new(atoms: [usize; 2], kind: LinkKind) -> Self {
-        Self { atoms, kind, symmetry: None }
+        Self { atoms, kind, symmetry: None, order: None }
     }
 }
 
@@ -201,6 +196,47 @@ pub enum LinkKind {
     Noncovalent,
     /// A CONECT that repeats no other record: a covalent bond, or a metal's coordination.
     Unspecified,
+}
+
+/// The order of a covalent bond.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum BondOrder {
+    /// A single bond.
+    Single,
+    /// A double bond.
+    Double,
+    /// A triple bond.
+    Triple,
+    /// A quadruple bond.
+    Quadruple,
+    /// A bond of an aromatic ring, where the source does not say whether it is single or double.
+    Aromatic,
+}
+
+/// A bond that every residue of one name has: a row of mmCIF's `_chem_comp_bond`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ComponentBond {
+    /// The residues' name.
+    pub residue: Name,
+    /// The atoms' names.
+    pub atoms: [Name; 2],
+    /// The bond's order, if the file gives it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub order: Option<BondOrder>,
+    /// Whether the file marks it as part of an aromatic ring.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub aromatic: bool,
+}
+
+impl ComponentBond {
+    /// A bond that is not marked as aromatic.
+    pub fn new(residue: Name, atoms: [Name; 2], order: Option<BondOrder>) -> Self {
+        Self { residue, atoms, order, aromatic: false }
+    }
 }
 
 /// The unit cell, or a simulation's box.

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::str::FromStr;
 
-use super::{Atom, Link, Name, Residue, Structure, StructureBuilder};
+use super::{Atom, Link, Name, Structure, StructureBuilder};
 use crate::{Error, Result};
 
 /// Which atoms [`Structure::select`] keeps. The default keeps all.
@@ -63,7 +63,7 @@ impl FromStr for Altlocs {
 }
 
 impl Structure {
-    /// The chosen atoms in their order, with the links among them and the cell.
+    /// The chosen atoms in their order, with the bonds declared among them and the cells.
     ///
     /// # Errors
     /// If a model or chain that is asked for is not there, or no atom is left.
@@ -80,19 +80,23 @@ impl Structure {
 
         let mut builder = StructureBuilder::new();
         let mut new_indices = vec![None; self.atoms().len()];
-        for model in models() {
+        let (places, chosen) = self.choose_altlocs(selection.altlocs);
+        for (index, model) in self.models().iter().enumerate().filter(|it| wants_model(it.1.number))
+        {
             builder.begin_model(model.number);
+            if let Some(cell) = self.model_cell(index) {
+                builder.set_cell(cell.clone());
+            }
             let chains = self.chains()[model.chains()].iter().filter(|chain| {
                 selection.chains.is_empty() || selection.chains.contains(&chain.id)
             });
             for chain in chains {
-                let residues = &self.residues()[chain.residues()];
-                let chosen = self.choose_altlocs(residues, selection.altlocs);
+                let residues = chain.residues().map(|run| (run, &self.residues()[run]));
                 builder.begin_chain(chain.id, chain.segment_id);
                 let atoms_before = builder.atoms().len();
-                for residue in residues.iter().filter(|it| selection.waters || !it.is_water()) {
+                for (run, residue) in residues.filter(|it| selection.waters || !it.1.is_water()) {
                     builder.begin_residue(residue.name, residue.number, residue.insertion_code);
-                    let choice = chosen.get(&(residue.number, residue.insertion_code));
+                    let choice = places.get(run).and_then(|place| chosen.get(place));
                     for index in residue.atoms() {
                         let atom = self.atoms()[index];
                         if choice.zip(atom.altloc).is_none_or(|(kept, own)| kept.contains(&own))
@@ -111,9 +115,8 @@ impl Structure {
         if builder.atoms().is_empty() {
             return Err(Error::InvalidInput("the selection leaves no atoms".into()));
         }
-        if let Some(cell) = self.cell() {
-            builder.set_cell(cell.clone());
-        }
+        builder.set_links_complete(self.links_are_complete());
+        self.component_bonds().iter().for_each(|&bond| builder.add_component_bond(bond));
         let kept = |link: &Link| {
             Some(Link {
                 atoms: [new_indices[link.atoms[0]]?, new_indices[link.atoms[1]]?],
@@ -125,17 +128,22 @@ impl Structure {
         Ok(selected)
     }
 
-    /// The altlocs to keep at each residue number and insertion code that has a choice.
-    fn choose_altlocs(
-        &self,
-        residues: &[Residue],
-        altlocs: Altlocs,
-    ) -> HashMap<(i32, Option<char>), Vec<char>> {
-        let mut places: HashMap<_, Vec<Conformer>> = HashMap::new();
-        for residue in residues.iter().filter(|_| altlocs != Altlocs::All) {
+    /// The place of each run, and the altlocs to keep at each place that has a choice. A residue's
+    /// altlocs may be listed apart, even after a TER.
+    fn choose_altlocs(&self, altlocs: Altlocs) -> (Vec<Place>, HashMap<Place, Vec<char>>) {
+        if altlocs == Altlocs::All {
+            return Default::default();
+        }
+        let place = |first: usize| {
+            let residue = &self.residues()[first];
+            (self.chain_of(residue.atoms().start), residue.number, residue.insertion_code)
+        };
+        let places: Vec<Place> = self.first_runs().into_iter().map(place).collect();
+        let mut conformers: HashMap<_, Vec<Conformer>> = HashMap::new();
+        for (residue, &place) in self.residues().iter().zip(&places) {
             for atom in &self.atoms()[residue.atoms()] {
                 let Some(altloc) = atom.altloc else { continue };
-                let known = places.entry((residue.number, residue.insertion_code)).or_default();
+                let known = conformers.entry(place).or_default();
                 match known.iter_mut().find(|conformer| conformer.altloc == altloc) {
                     Some(conformer) => conformer.atoms.push(atom),
                     None => {
@@ -144,9 +152,13 @@ impl Structure {
                 }
             }
         }
-        places.into_iter().map(|(place, conformers)| (place, choose(conformers, altlocs))).collect()
+        let chosen = conformers.into_iter().map(|(place, own)| (place, choose(own, altlocs)));
+        (places, chosen.collect())
     }
 }
+
+/// A residue position: the index of the chain that it starts in, its number and its insertion code.
+type Place = (usize, i32, Option<char>);
 
 /// The atoms that have one altloc at one residue position.
 struct Conformer<'a> {

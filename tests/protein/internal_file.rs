@@ -119,7 +119,7 @@ fn faults_are_named() {
     assert_fails(edited(|atoms| atoms[0]["length"] = json!(1)), &["atom 0", "either"]);
     let text = to_json(&build("AG"));
     let changed = |from, to: &str| InternalCoordinates::from_json(&text.replacen(from, to, 1));
-    assert_fails(changed("\"version\": 1", "\"version\": 2, \"new\": 0"), &["unknown version 2"]);
+    assert_fails(changed("\"version\": 2", "\"version\": 3, \"new\": 0"), &["unknown version 3"]);
     assert_fails(
         InternalCoordinates::from_json("{\"a\": 1}"),
         &["not an internal-coordinate file"],

@@ -1,6 +1,6 @@
 //! Link records become links between the right atoms.
 
-use kinscan::structure::{Format, LinkKind, Name, Structure};
+use kinscan::structure::{BondOrder, ComponentBond, Format, LinkKind, Name, Structure};
 
 use crate::support::*;
 
@@ -79,4 +79,68 @@ fn crambin_has_three_disulfides() {
     let number = |atom| crambin.residues()[crambin.residue_of(atom)].number;
     let pairs: Vec<_> = crambin.links().iter().map(|it| (it.kind, it.atoms.map(number))).collect();
     assert_eq!(pairs, [[3, 40], [4, 32], [16, 26]].map(|pair| (LinkKind::Disulfide, pair)));
+}
+
+fn orders(structure: &Structure) -> Vec<Option<BondOrder>> {
+    structure.links().iter().map(|link| link.order).collect()
+}
+
+#[test]
+fn repeated_conect_partners_are_bond_orders() {
+    let ligand = |conects: &[&str]| {
+        read(pdb(&[&[" C1  LIG", " C2  LIG", " C3  LIG", " N4  LIG"], conects].concat()))
+    };
+    let nitrile = ligand(&["!CONECT    1    2    2", "!CONECT    3    2    4    4    4"]);
+    assert_eq!(
+        orders(&nitrile),
+        [BondOrder::Double, BondOrder::Single, BondOrder::Triple].map(Some)
+    );
+    for format in [Format::Pdb, Format::Mmcif] {
+        assert_eq!(read(written(&nitrile, format)).links(), nitrile.links());
+    }
+    let plain = ["!CONECT    2    1    3", "!CONECT    3    2    4"];
+    assert_eq!(orders(&ligand(&plain)), [None; 3]);
+    assert_eq!(orders(&ligand(&plain.repeat(2))), [None; 3]);
+}
+
+#[test]
+fn component_bonds_are_kept_unless_two_entries_disagree() {
+    let entry = |order: &str| {
+        format!(
+            "{CLEAN_MMCIF}loop_\n_chem_comp_bond.comp_id\n_chem_comp_bond.atom_id_1\n\
+             _chem_comp_bond.atom_id_2\n_chem_comp_bond.value_order\nCYS N CA {order}\n"
+        )
+    };
+    let [residue, n, ca] = ["CYS", "N", "CA"].map(Name::literal);
+    let expected = [ComponentBond::new(residue, [n, ca], Some(BondOrder::Single))];
+    let structure = read(entry("SING").repeat(2));
+    assert_eq!(structure.component_bonds(), expected);
+    assert_eq!(read(written(&structure, Format::Mmcif)).component_bonds(), expected);
+    assert_eq!(read(entry("sing") + &entry("doub")).component_bonds(), []);
+}
+
+#[test]
+fn a_disulfide_of_one_altloc_is_written_for_that_one() {
+    let link = "!LINK         SG ACYS A   1                 SG  CYS A   2";
+    let linked = read(pdb(&[link, " SG ACYS A   1", " SG BCYS A   1", SULFURS[1]]));
+    let text = String::from_utf8(written(&linked, Format::Mmcif).into()).unwrap();
+    let bridged = read(text.replace("covale", "disulf"));
+    assert_eq!(link_atoms(&read(written(&bridged, Format::Pdb))), [[0, 2]]);
+}
+
+#[test]
+fn a_file_that_was_changed_no_longer_has_complete_links() {
+    let text =
+        format!("REMARK  99 KINSCAN: NO OTHER LINKS THAN THESE 2 AMONG 6 ATOMS\n{CLEAN_PDB}");
+    let without = |word: &str| {
+        let lines = text.split_inclusive('\n').filter(|line| !line.contains(word));
+        read(String::from_iter(lines)).links_are_complete()
+    };
+    assert_eq!(
+        ["nothing", "HOH", "SSBOND", "CA2+", "REMARK"].map(without),
+        [true, true, false, false, false]
+    );
+    for format in [Format::Pdb, Format::Mmcif] {
+        assert_eq!(read(written(&read(&text), format)), read(&text));
+    }
 }

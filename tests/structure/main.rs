@@ -8,6 +8,7 @@ mod links;
 mod mmcif_dialects;
 mod pdb_dialects;
 mod properties;
+mod recognition;
 mod selection;
 mod superposition;
 mod support;

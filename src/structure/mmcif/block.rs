@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use super::CONECT_DETAILS;
 use super::table::{Category, Row};
+use super::{CONECT_DETAILS, ORDERS};
 use crate::structure::assemble::Assembler;
 use crate::structure::limits::{MAX_LINK_RECORDS, too_many_links};
 use crate::structure::links::{LinkRecord, Partner, crossing};
-use crate::structure::{Atom, Cell, Element, LinkKind, Name, text};
+use crate::structure::{Atom, BondOrder, Cell, ComponentBond, Element, LinkKind, Name, text};
 
 type Value<'a> = Option<&'a [u8]>;
 
@@ -30,7 +30,11 @@ pub struct Block {
     links: Vec<(LinkRecord, [Option<Label>; 2])>,
     /// Whether even `ATOM` is in lower case, so that case has no meaning.
     lower_case: bool,
-    has_atoms: bool,
+    components: Vec<ComponentBond>,
+    /// Each model's number as given, after the number of atoms that come before it.
+    model_starts: Vec<(usize, Option<i32>)>,
+    /// The lengths and angles of the models that have a cell of their own.
+    model_cells: HashMap<i32, [f64; 6]>,
     cell: [Option<f64>; 7],
     space_group: Option<String>,
 }
@@ -70,11 +74,15 @@ impl Block {
     pub fn row(&mut self, category: Category, row: &Row, to: &mut Assembler) -> Result<(), String> {
         match category {
             Category::AtomSite => return self.atom(row, to),
-            Category::StructConn if self.links.len() >= MAX_LINK_RECORDS => {
+            _ if self.links.len() + self.components.len() + self.model_cells.len()
+                >= MAX_LINK_RECORDS =>
+            {
                 return Err(too_many_links());
             }
             // A row that is malformed names no atoms.
             Category::StructConn => self.links.extend(link(row).ok()),
+            Category::ChemCompBond => self.components.extend(component_bond(row)),
+            Category::ModelCell => self.model_cells.extend(model_cell(row)),
             Category::Cell => {
                 for (known, value) in self.cell.iter_mut().zip(row) {
                     *known = value.and_then(text::decimal).filter(|it| it.is_finite()).or(*known);
@@ -199,7 +207,10 @@ impl Block {
         if !same_model {
             match self.models.get(&model) {
                 Some(&number) => to.resume_model(number),
-                None => drop(self.models.insert(model, to.begin_model(model))),
+                None => {
+                    self.model_starts.push((to.atom_count(), model));
+                    self.models.insert(model, to.begin_model(model));
+                }
             }
         } else if last.0 != label.0 && label.1.is_some() {
             to.leave_chain();
@@ -209,12 +220,11 @@ impl Block {
         if self.models.len() == 1 {
             self.labels.push((label, chain, number));
         }
-        self.has_atoms = true;
         Ok(())
     }
 
     pub fn finish(self, to: &mut Assembler) -> Result<(), String> {
-        if !self.has_atoms {
+        if self.model_starts.is_empty() {
             return Ok(());
         }
         if self.last_label.1.is_some() {
@@ -227,8 +237,17 @@ impl Block {
             if self.lower_case {
                 cell.space_group.make_ascii_uppercase();
             }
-            to.set_cell(cell);
+            for (first_atom, model) in self.model_starts {
+                let mut cell = cell.clone();
+                if let Some(&[a, b, c, alpha, beta, gamma]) =
+                    model.and_then(|it| self.model_cells.get(&it))
+                {
+                    (cell.lengths, cell.angles_in_degrees) = ([a, b, c], [alpha, beta, gamma]);
+                }
+                to.set_cell(first_atom, cell);
+            }
         }
+        to.add_components(self.components)?;
         let mut authors = HashMap::new();
         if self.links.iter().any(|(_, labels)| *labels != [None, None]) {
             for (label, chain, number) in self.labels {
@@ -299,5 +318,27 @@ fn link(row: &Row) -> Result<(LinkRecord, [Option<Label>; 2]), String> {
         _ => None,
     };
     let symmetry = crossing([first.2, second.2]);
-    Ok((LinkRecord { partners: [first.0, second.0], kind, symmetry }, [first.1, second.1]))
+    let (partners, order) = ([first.0, second.0], order(row[22]));
+    Ok((LinkRecord { partners, kind, symmetry, order }, [first.1, second.1]))
+}
+
+fn order(value: Value) -> Option<BondOrder> {
+    let spelled =
+        |it: &&(_, &str)| value.is_some_and(|own| text::starts_with_any_case(own, it.1.as_bytes()));
+    ORDERS.iter().find(spelled).map(|it| it.0)
+}
+
+/// `None` if the row is malformed, and so names no atoms.
+fn component_bond(row: &Row) -> Option<ComponentBond> {
+    let [residue, first, second] = [0, 1, 2].map(|index| Name::from_bytes(row[index]?));
+    let (order, aromatic) = (order(row[3]), matches!(row[4], Some(b"Y" | b"y")));
+    Some(ComponentBond { residue: residue?, atoms: [first?, second?], order, aromatic })
+}
+
+fn model_cell(row: &Row) -> Option<(i32, [f64; 6])> {
+    let mut numbers = [0.0; 6];
+    for (number, &value) in numbers.iter_mut().zip(&row[1..]) {
+        *number = text::decimal(value?).filter(|it| it.is_finite())?;
+    }
+    Some((text::integer(row[0]?)?, numbers))
 }

@@ -7,6 +7,7 @@ mod syntax;
 mod table;
 mod write;
 
+use crate::structure::BondOrder;
 pub use read::Reader;
 pub use syntax::is_recognised;
 pub use write::Writer;
@@ -16,3 +17,12 @@ const SEGMENT_COLUMN: &str = "kinscan_segment_id";
 
 /// The `_struct_conn.details` that marks a link which came from a CONECT record.
 const CONECT_DETAILS: &str = "CONECT";
+
+/// How mmCIF spells the orders of bonds.
+const ORDERS: [(BondOrder, &str); 5] = [
+    (BondOrder::Single, "sing"),
+    (BondOrder::Double, "doub"),
+    (BondOrder::Triple, "trip"),
+    (BondOrder::Quadruple, "quad"),
+    (BondOrder::Aromatic, "arom"),
+];

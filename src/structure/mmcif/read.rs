@@ -58,6 +58,9 @@ impl Reader {
             }
             (None, None) => {}
         }
+        if let Some(comment) = line.strip_prefix(b"#") {
+            self.assembler.remark(comment);
+        }
         if self.state == State::LoopValues && self.took_whole_line(line)? {
             return Ok(());
         }
@@ -89,7 +92,7 @@ impl Reader {
     }
 
     pub fn finish(self) -> Result<Structure, String> {
-        self.assembler.finish()
+        self.assembler.finish(|_| Ok(()))
     }
 
     /// The usual lines of a loop: one whole atom, used without a copy, or values that are not needed.

@@ -17,14 +17,25 @@ pub type Row<'a> = [Option<&'a [u8]>; FIELDS + 1];
 pub enum Category {
     AtomSite,
     StructConn,
+    ChemCompBond,
     Cell,
+    /// Our own, since a data block has only one cell.
+    ModelCell,
     Symmetry,
     SpaceGroup,
 }
 
 impl Category {
     pub fn named(name: &[u8]) -> Option<Self> {
-        let all = [Self::AtomSite, Self::StructConn, Self::Cell, Self::Symmetry, Self::SpaceGroup];
+        let all = [
+            Self::AtomSite,
+            Self::StructConn,
+            Self::ChemCompBond,
+            Self::Cell,
+            Self::ModelCell,
+            Self::Symmetry,
+            Self::SpaceGroup,
+        ];
         all.into_iter().find(|category| name.eq_ignore_ascii_case(category.name().as_bytes()))
     }
 
@@ -32,7 +43,9 @@ impl Category {
         match self {
             Self::AtomSite => "_atom_site",
             Self::StructConn => "_struct_conn",
+            Self::ChemCompBond => "_chem_comp_bond",
             Self::Cell => "_cell",
+            Self::ModelCell => "_kinscan_model_cell",
             Self::Symmetry => "_symmetry",
             Self::SpaceGroup => "_space_group",
         }
@@ -55,7 +68,14 @@ impl Category {
                 "ptnr2_label_asym_id", "ptnr2_label_comp_id", "ptnr2_label_seq_id",
                 "ptnr2_label_atom_id", "pdbx_ptnr2_label_alt_id", "pdbx_ptnr2_PDB_ins_code",
                 "ptnr2_auth_asym_id", "ptnr2_auth_comp_id", "ptnr2_auth_seq_id", "ptnr2_symmetry",
-                "conn_type_id", "details",
+                "conn_type_id", "details", "pdbx_value_order",
+            ],
+            Self::ChemCompBond => &[
+                "comp_id", "atom_id_1", "atom_id_2", "value_order", "pdbx_aromatic_flag",
+            ],
+            Self::ModelCell => &[
+                "pdbx_PDB_model_num", "length_a", "length_b", "length_c", "angle_alpha",
+                "angle_beta", "angle_gamma",
             ],
             Self::Cell => &[
                 "length_a", "length_b", "length_c", "angle_alpha", "angle_beta", "angle_gamma", "Z_PDB",

@@ -5,12 +5,12 @@ use std::collections::HashSet;
 use super::labels::{self, Entity, Label, push_asym_id};
 use super::syntax::push_text;
 use super::table::Category;
-use super::{CONECT_DETAILS, SEGMENT_COLUMN};
+use super::{CONECT_DETAILS, ORDERS, SEGMENT_COLUMN};
 use crate::Result;
 use crate::structure::links::LinkRecord;
 use crate::structure::text::{put_fixed, scaled};
 use crate::structure::write::{Sink, check_position};
-use crate::structure::{Cell, LinkKind, Model, Structure};
+use crate::structure::{BondOrder, Cell, LinkKind, Model, Structure, complete};
 
 #[rustfmt::skip]
 const ATOM_COLUMNS: [&str; 19] = [
@@ -35,9 +35,13 @@ impl<'a> Writer<'a> {
         let has_segments = structure.chains().iter().any(|chain| !chain.segment_id.is_empty());
         let writer = Self { structure, labels, has_segments, atoms_written: 0 };
         out.extend_from_slice(b"data_structure\n#\n_entry.id structure\n");
+        if let Some(statement) = complete::statement(structure) {
+            out.extend_from_slice(format!("# {statement}\n").as_bytes());
+        }
         if let Some(cell) = structure.cell() {
             push_cell(out, cell);
         }
+        push_model_cells(out, structure);
         push_loop(out, "_entity", ["id", "type"].iter());
         for (index, entity) in entities.iter().enumerate() {
             push_fixed(out, index as i64 + 1, 0);
@@ -47,6 +51,7 @@ impl<'a> Writer<'a> {
                 Entity::Water => b"water\n",
             });
         }
+        push_component_bonds(out, structure);
         writer.links(out);
         push_loop(
             out,
@@ -152,7 +157,7 @@ impl<'a> Writer<'a> {
                 );
             }
             let details = if link.kind == LinkKind::Unspecified { CONECT_DETAILS } else { "?" };
-            out.extend_from_slice(format!("{kind} {details}\n").as_bytes());
+            out.extend_from_slice(format!("{kind} {details} {}\n", spelled(link.order)).as_bytes());
         }
     }
 }
@@ -174,6 +179,37 @@ fn push_cell(out: &mut Vec<u8>, cell: &Cell) {
         push_text(out, &cell.space_group);
         end_row(out);
     }
+}
+
+fn push_model_cells(out: &mut Vec<u8>, structure: &Structure) {
+    if !structure.has_several_cells() {
+        return;
+    }
+    push_loop(out, Category::ModelCell.name(), Category::ModelCell.fields().iter());
+    for (index, model) in structure.models().iter().enumerate() {
+        push_fixed(out, model.number.into(), 0);
+        let cell = structure.model_cell(index).into_iter();
+        for value in cell.flat_map(|cell| [cell.lengths, cell.angles_in_degrees]).flatten() {
+            out.extend_from_slice(format!("{value} ").as_bytes());
+        }
+        end_row(out);
+    }
+}
+
+fn push_component_bonds(out: &mut Vec<u8>, structure: &Structure) {
+    if structure.component_bonds().is_empty() {
+        return;
+    }
+    push_loop(out, Category::ChemCompBond.name(), Category::ChemCompBond.fields().iter());
+    for bond in structure.component_bonds() {
+        [bond.residue, bond.atoms[0], bond.atoms[1]].iter().for_each(|name| push_text(out, name));
+        let flag = if bond.aromatic { 'Y' } else { 'N' };
+        out.extend_from_slice(format!("{} {flag}\n", spelled(bond.order)).as_bytes());
+    }
+}
+
+fn spelled(order: Option<BondOrder>) -> &'static str {
+    ORDERS.iter().find(|it| Some(it.0) == order).map_or("?", |it| it.1)
 }
 
 fn end_row(out: &mut Vec<u8>) {

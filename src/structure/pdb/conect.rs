@@ -1,12 +1,12 @@
 //! CONECT records, which name atoms by serial.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use super::columns::{Record, field};
 use crate::structure::limits::{link_budget, too_many_links};
 use crate::structure::links::identity;
-use crate::structure::{Link, LinkKind, Model, Structure};
+use crate::structure::{BondOrder, Link, LinkKind, Model, Structure};
 
 /// A serial's five characters as a number that rises with it. Serials are only compared, so that
 /// decimal, hexadecimal and hybrid-36 need not be told apart.
@@ -16,10 +16,13 @@ fn key(serial: [u8; 5]) -> u64 {
         .fold(0, |key, byte| if key == 0 && byte == b'0' { 0 } else { key << 8 | u64::from(byte) })
 }
 
+/// Two atoms, the lower first, and the most times that one of them lists the other.
+type Listed = ([usize; 2], usize);
+
 /// Every atom's serial, and the pairs that CONECT records join.
 pub struct Conects {
     serials: Vec<[u8; 5]>,
-    /// The number of atoms before the record, and two keys.
+    /// The number of atoms before the record, its own atom's key, and a partner's.
     pairs: Vec<(usize, [u64; 2])>,
     /// Whether each list speaks of the model that it follows, and not one list of the whole file.
     by_model: bool,
@@ -43,7 +46,7 @@ impl Conects {
         // Later columns once held hydrogen bonds and salt bridges.
         let others = [11, 16, 21, 26].map(|start| key(field(record, start)));
         for second in others.into_iter().filter(|&other| other != 0 && other != first) {
-            self.pairs.push((self.serials.len(), [first.min(second), first.max(second)]));
+            self.pairs.push((self.serials.len(), [first, second]));
         }
         if self.pairs.len() > link_budget(self.serials.len()) {
             return Err(too_many_links());
@@ -68,25 +71,24 @@ impl Conects {
                 let mut starts = models.iter().skip(1).map(|model| model.atoms().start);
                 let restart = starts.find(|&start| self.serials[start] == self.serials[0]);
                 self.resolve(pairs, 0..restart.unwrap_or(self.serials.len()), &mut found);
-                found.retain(|&[a, b]| structure.model_of(a) == structure.model_of(b));
+                found.retain(|&([a, b], _)| structure.model_of(a) == structure.model_of(b));
                 copy_to_like_models(structure, &mut found)?;
             }
         }
         let mut links = structure.links().to_vec();
-        let known: HashSet<_> = links.iter().map(|link| identity(link).0).collect();
-        found.retain(|atoms| !known.contains(atoms));
-        links.extend(found.into_iter().map(|atoms| Link::new(atoms, LinkKind::Unspecified)));
+        let known: HashMap<_, _> = links.iter().map(|link| identity(link).0).zip(0..).collect();
+        for (atoms, order) in orders(structure, &found) {
+            match known.get(&atoms) {
+                Some(&index) => links[index].order = order,
+                None => links.push(Link { order, ..Link::new(atoms, LinkKind::Unspecified) }),
+            }
+        }
         structure.set_links(links);
         Ok(())
     }
 
     /// Appends each pair's atoms, in order, where its serials occur just once among `atoms`.
-    fn resolve(
-        &self,
-        pairs: &[(usize, [u64; 2])],
-        atoms: Range<usize>,
-        found: &mut Vec<[usize; 2]>,
-    ) {
+    fn resolve(&self, pairs: &[(usize, [u64; 2])], atoms: Range<usize>, found: &mut Vec<Listed>) {
         const ABSENT: usize = usize::MAX;
         const REPEATED: usize = usize::MAX - 1;
         let mut wanted: Vec<u64> = pairs.iter().flat_map(|pair| pair.1).collect();
@@ -107,19 +109,44 @@ impl Conects {
             }
         }
         let owner = |key| owners[wanted.partition_point(|&it| it < key)];
-        let resolved =
-            pairs.iter().map(|pair| pair.1.map(owner)).map(|[a, b]| [a.min(b), a.max(b)]);
-        let mut resolved: Vec<_> = resolved.filter(|atoms| atoms[1] < REPEATED).collect();
+        let resolved = pairs.iter().map(|pair| pair.1.map(owner));
+        let resolved = resolved.map(|[a, b]| ([a.min(b), a.max(b)], a < b));
+        let mut resolved: Vec<_> = resolved.filter(|(atoms, _)| atoms[1] < REPEATED).collect();
         resolved.sort_unstable();
-        resolved.dedup();
-        found.append(&mut resolved);
+        for same in resolved.chunk_by(|a, b| a.0 == b.0) {
+            let forward = same.iter().filter(|it| it.1).count();
+            found.push((same[0].0, forward.max(same.len() - forward)));
+        }
     }
 }
 
+/// Each pair with its order. Chemistry programs list a double bond's partner twice, and the wwPDB lists
+/// every partner once. So once means a single bond only in a residue that also has a repeat.
+fn orders(
+    structure: &Structure,
+    pairs: &[Listed],
+) -> impl Iterator<Item = ([usize; 2], Option<BondOrder>)> {
+    // Where several bonds are all repeated, it is the list that was written more than once.
+    let repeated_list = pairs.len() > 2 && pairs.iter().all(|pair| pair.1 > 1);
+    let repeats = pairs.iter().filter(|pair| pair.1 > 1 && !repeated_list);
+    let with_orders: HashSet<_> = repeats.map(|pair| structure.residue_of(pair.0[0])).collect();
+    pairs.iter().map(move |&(atoms, times)| {
+        let has_orders =
+            |atom| !with_orders.is_empty() && with_orders.contains(&structure.residue_of(atom));
+        let order = match times {
+            1 if atoms.into_iter().all(has_orders) => Some(BondOrder::Single),
+            2 if !repeated_list => Some(BondOrder::Double),
+            3 if !repeated_list => Some(BondOrder::Triple),
+            _ => None,
+        };
+        (atoms, order)
+    })
+}
+
 /// If only the first model has pairs, repeats them in each model that has the same atoms.
-fn copy_to_like_models(structure: &Structure, pairs: &mut Vec<[usize; 2]>) -> Result<(), String> {
+fn copy_to_like_models(structure: &Structure, pairs: &mut Vec<Listed>) -> Result<(), String> {
     let (first, count) = (&structure.models()[0], pairs.len());
-    if pairs.iter().any(|pair| pair[1] >= first.atoms().end) {
+    if pairs.iter().any(|pair| pair.0[1] >= first.atoms().end) {
         return Ok(());
     }
     for model in structure.models()[1..].iter().filter(|model| are_alike(structure, first, model)) {
@@ -127,7 +154,8 @@ fn copy_to_like_models(structure: &Structure, pairs: &mut Vec<[usize; 2]>) -> Re
             return Err(too_many_links());
         }
         for index in 0..count {
-            pairs.push(pairs[index].map(|atom| atom + model.atoms().start));
+            let (atoms, times) = pairs[index];
+            pairs.push((atoms.map(|atom| atom + model.atoms().start), times));
         }
     }
     Ok(())

@@ -42,7 +42,12 @@ pub fn ssbond(record: &Record) -> Option<LinkRecord> {
         })
     };
     let partners = [partner(14)?, partner(28)?];
-    Some(LinkRecord { partners, kind: Some(LinkKind::Disulfide), symmetry: symmetry(record) })
+    Some(LinkRecord {
+        partners,
+        kind: Some(LinkKind::Disulfide),
+        symmetry: symmetry(record),
+        order: None,
+    })
 }
 
 /// `None` if the record is malformed, and so names no atoms.
@@ -63,6 +68,7 @@ pub fn link(record: &Record) -> Option<LinkRecord> {
         partners: [partner(12)?, partner(42)?],
         kind: None,
         symmetry: symmetry(record),
+        order: None,
     })
 }
 

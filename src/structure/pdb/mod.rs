@@ -10,3 +10,6 @@ mod write;
 
 pub use read::Reader;
 pub use write::Writer;
+
+/// The start of a remark of kinscan's. The format leaves this number to any use.
+const OWN_REMARK: &str = "REMARK  99 ";

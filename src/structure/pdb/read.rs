@@ -53,7 +53,12 @@ impl Reader {
     pub fn line(&mut self, line: &[u8], complete: bool) -> Result<(), String> {
         match line.first_chunk() {
             Some(b"ATOM  " | b"HETATM") if complete && self.is_one_atom(line) => self.atom(line),
-            Some(b"REMARK") if complete => Ok(()),
+            Some(b"REMARK") if complete => {
+                if let Some(text) = line.strip_prefix(super::OWN_REMARK.as_bytes()) {
+                    self.assembler.remark(text);
+                }
+                Ok(())
+            }
             Some(b"ANISOU") if complete && self.is_one_atom(line) => Ok(()),
             _ => match columns::split_joined(line.trim_ascii_start()) {
                 (only, []) => self.other_record(only, complete),
@@ -80,9 +85,7 @@ impl Reader {
         {
             return Err("the file is truncated: its last model is short and has no ENDMDL".into());
         }
-        let mut structure = self.assembler.finish()?;
-        self.conects.apply(&mut structure)?;
-        Ok(structure)
+        self.assembler.finish(|structure| self.conects.apply(structure))
     }
 
     fn other_record(&mut self, line: &[u8], complete: bool) -> Result<(), String> {
@@ -124,7 +127,7 @@ impl Reader {
             self.conects.add_record(&record, in_later_model)?;
         } else if record.starts_with(b"CRYST1") {
             if let Some(cell) = header::cell(&record)? {
-                self.assembler.set_cell(cell);
+                self.assembler.set_cell(self.atom_count(), cell);
             }
         } else if matches!(&record[..6], b"HEADER" | b"SSBOND" | b"LINK  " | b"LINKR ") {
             if std::mem::take(&mut self.ended) {

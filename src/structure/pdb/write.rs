@@ -5,10 +5,12 @@ use std::collections::HashSet;
 use super::columns::{self, Record};
 use super::conect::are_alike;
 use super::numbering::{has_fifth_column, put_hybrid36};
-use crate::structure::links::{LinkRecord, Partner};
+use crate::structure::links::{LinkRecord, Partner, identity};
 use crate::structure::text::{put_fixed, scaled};
 use crate::structure::write::{Sink, check_position};
-use crate::structure::{Atom, Cell, Element, Link, LinkKind, Model, Name, Structure};
+use crate::structure::{
+    Atom, BondOrder, Cell, Element, Link, LinkKind, Model, Name, Structure, complete,
+};
 use crate::{Error, Result};
 
 /// The PDB writer.
@@ -35,13 +37,17 @@ impl<'a> Writer<'a> {
         model_records: bool,
         text: &mut Vec<u8>,
     ) -> Result<Self> {
+        if let Some(statement) = complete::statement(structure) {
+            push(text, &columns::padded(format!("{}{statement}", super::OWN_REMARK).as_bytes()));
+        }
+        let linked: HashSet<_> = structure.links().iter().map(|link| identity(link).0).collect();
         let mut written = HashSet::new();
         let (mut ssbonds, mut links) = (Vec::new(), Vec::new());
         for link in structure.links() {
             if matches!(link.kind, LinkKind::Noncovalent | LinkKind::Unspecified) {
                 continue;
             }
-            let record = link_record(structure, link).map_err(refuse)?;
+            let record = link_record(structure, link, &linked).map_err(refuse)?;
             if written.insert(record) {
                 if record[0] == b'S' { &mut ssbonds } else { &mut links }.push(record);
             }
@@ -49,7 +55,8 @@ impl<'a> Writer<'a> {
         for (index, record) in ssbonds.iter_mut().enumerate() {
             put_fixed(&mut record[7..10], (index as i64 + 1) % 1000, 0);
         }
-        let cell = structure.cell().map(cell_record).transpose().map_err(refuse)?;
+        let shared_cell = structure.cell().filter(|_| !structure.has_several_cells());
+        let cell = shared_cell.map(cell_record).transpose().map_err(refuse)?;
         ssbonds.iter().chain(&links).chain(&cell).for_each(|record| push(text, record));
 
         let bare = |model: &Model| {
@@ -73,6 +80,10 @@ impl<'a> Writer<'a> {
         positions: &[[f64; 3]],
     ) -> Result<()> {
         let structure = self.structure;
+        let own_cell = structure.model_cell(structure.model_of(model.atoms().start));
+        if let Some(cell) = own_cell.filter(|_| structure.has_several_cells()) {
+            push(sink.text, &cell_record(cell).map_err(refuse)?);
+        }
         if self.model_records {
             let mut record = columns::padded(b"MODEL");
             put_fixed(&mut record[6..14], number.into(), 0)
@@ -132,7 +143,8 @@ impl<'a> Writer<'a> {
         chains[0].terminated || ids(0) == ids(1)
     }
 
-    /// Lists each bond from both its atoms, as the wwPDB does, those of LINK and SSBOND too.
+    /// Lists each bond from both its atoms, as the wwPDB does, those of LINK and SSBOND too. A
+    /// double bond is listed twice, and a triple bond three times.
     fn conects(&self, model: &Model, text: &mut Vec<u8>) {
         let chains = &self.structure.chains()[model.chains()];
         let with_ter = chains.iter().zip(model.chains()).filter(|it| self.has_ter(model, it.1));
@@ -142,8 +154,16 @@ impl<'a> Writer<'a> {
         let links = self.structure.links()[model.links()].iter();
         let bonds =
             links.filter(|link| link.kind != LinkKind::Noncovalent && link.symmetry.is_none());
-        let mut pairs: Vec<_> =
-            bonds.map(|link| link.atoms.map(serial)).flat_map(|[a, b]| [[a, b], [b, a]]).collect();
+        let ends = bonds.flat_map(|link| {
+            let [a, b] = link.atoms.map(serial);
+            let times = match link.order {
+                Some(BondOrder::Double) => 2,
+                Some(BondOrder::Triple) => 3,
+                _ => 1,
+            };
+            (0..times).flat_map(move |time| [[a, b, time], [b, a, time]])
+        });
+        let mut pairs: Vec<_> = ends.collect();
         pairs.sort_unstable();
         pairs.dedup();
         for pairs in pairs.chunk_by(|a, b| a[0] == b[0]).flat_map(|pairs| pairs.chunks(4)) {
@@ -256,14 +276,34 @@ fn put_measure(field: &mut [u8], value: f32) -> Option<usize> {
 }
 
 /// An SSBOND without its serial, or a LINK. The optional length is left out.
-fn link_record(structure: &Structure, link: &Link) -> Result<Record, Misfit> {
+fn link_record(
+    structure: &Structure,
+    link: &Link,
+    linked: &HashSet<[usize; 2]>,
+) -> Result<Record, Misfit> {
     let LinkRecord { partners, symmetry, .. } = LinkRecord::of(structure, link);
     // SSBOND has no altloc or atom name, and so means both SG atoms in every conformer.
     let atoms = link.atoms.map(|atom| &structure.atoms()[atom]);
+    let namesakes = |end: usize| {
+        let residue = structure.residues()[structure.residue_of(end)].atoms();
+        let is_twin = move |&other: &usize| {
+            let [own, twin] = [end, other].map(|atom| &structure.atoms()[atom]);
+            other == end || (own.name == twin.name && own.altloc != twin.altloc)
+        };
+        residue.filter(is_twin)
+    };
+    let in_every_conformer = || {
+        let [first, second] = link.atoms;
+        namesakes(first).all(|a| {
+            let coexists = |&b: &usize| structure.atoms()[a].coexists_with(&structure.atoms()[b]);
+            namesakes(second).filter(coexists).all(|b| linked.contains(&[a.min(b), a.max(b)]))
+        })
+    };
     let ssbond = link.kind == LinkKind::Disulfide
         && atoms[0].coexists_with(atoms[1])
         && partners.iter().all(|it| it.atom == "SG" && it.residue.len() <= 3)
-        && atoms.iter().all(|atom| atom.element == Element::S);
+        && atoms.iter().all(|atom| atom.element == Element::S)
+        && in_every_conformer();
     let mut record = columns::padded(if ssbond { b"SSBOND" } else { b"LINK" });
     for (side, Partner { chain, residue, number, insertion_code, .. }) in
         partners.into_iter().enumerate()

@@ -6,10 +6,10 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::InternalCoordinates;
-use super::schema::{AtomRecord, CellRecord, FORMAT, FileRecord, Header, LinkRecord, VERSION};
+use super::schema::{AtomRecord, FORMAT, FileRecord, Header, LinkRecord, VERSION};
 use crate::kinematics::{Forest, Joint};
 use crate::protein::formats::text::{fault, parse_file};
-use crate::structure::{Atom, Cell, Link, Structure, StructureBuilder};
+use crate::structure::{Atom, Link, Structure, StructureBuilder};
 use crate::{Error, Result};
 
 impl InternalCoordinates {
@@ -89,8 +89,8 @@ fn check_header(format: &Value, version: &Value) -> Result<()> {
         Err(fault(None, format!("not an internal-coordinate file: its format is not {FORMAT:?}")))
     } else if !version.is_u64() {
         Err(fault(None, format!("the version must be a plain whole number, and {version} is not")))
-    } else if version != VERSION {
-        Err(fault(None, format!("unknown version {version}: this kinscan reads version {VERSION}")))
+    } else if !version.as_u64().is_some_and(|version| (1..=VERSION).contains(&version)) {
+        Err(fault(None, format!("unknown version {version}: this kinscan reads 1 to {VERSION}")))
     } else {
         Ok(())
     }
@@ -121,6 +121,9 @@ fn labels(record: &FileRecord, nodes: &HashMap<usize, usize>) -> Result<Structur
     let mut builder = StructureBuilder::new();
     for model in &record.models {
         builder.begin_model(model.number);
+        if let Some(cell) = model.cell.as_ref().or(record.cell.as_ref()) {
+            builder.set_cell(cell.into());
+        }
         for chain in &model.chains {
             builder.begin_chain(chain.id, chain.segment_id);
             for residue in &chain.residues {
@@ -145,17 +148,16 @@ fn labels(record: &FileRecord, nodes: &HashMap<usize, usize>) -> Result<Structur
             }
         }
     }
-    for &LinkRecord { atoms, kind, symmetry } in &record.links {
-        let mut link = Link { atoms, kind, symmetry };
+    for &LinkRecord { atoms, kind, symmetry, order } in &record.links {
+        let mut link = Link { atoms, kind, symmetry, order };
         for atom in &mut link.atoms {
             let missing = || fault(None, format!("a link names the atom {atom}, which is missing"));
             *atom = *nodes.get(atom).ok_or_else(missing)?;
         }
         builder.add_link(link);
     }
-    if let Some(CellRecord { lengths, angles_in_degrees, ref space_group, z }) = record.cell {
-        builder.set_cell(Cell { lengths, angles_in_degrees, space_group: space_group.clone(), z });
-    }
+    builder.set_links_complete(record.links_complete_for == Some(nodes.len()));
+    record.component_bonds.iter().for_each(|&bond| builder.add_component_bond(bond));
     builder.build().map_err(|error| fault(None, error.to_string()))
 }
 

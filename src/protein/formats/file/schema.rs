@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::structure::{Element, LinkKind, Name};
+use crate::structure::{BondOrder, Cell, ComponentBond, Element, LinkKind, Name};
 
 pub const FORMAT: &str = "kinscan-internal-coordinates";
-pub const VERSION: u64 = 1;
+/// Version 2 only added keys that may be left out, so these records read version 1 too.
+pub const VERSION: u64 = 2;
 
 /// What every version of the format starts with.
 #[derive(Deserialize)]
@@ -26,6 +27,11 @@ pub struct FileRecord {
     pub models: Vec<ModelRecord>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub links: Vec<LinkRecord>,
+    /// The number of atoms, if the links are complete. Adding or deleting an atom voids it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub links_complete_for: Option<usize>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub component_bonds: Vec<ComponentBond>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -39,6 +45,19 @@ pub struct CellRecord {
     pub z: Option<u32>,
 }
 
+impl From<&Cell> for CellRecord {
+    fn from(cell: &Cell) -> Self {
+        let Cell { lengths, angles_in_degrees, space_group, z } = cell.clone();
+        Self { lengths, angles_in_degrees, space_group, z }
+    }
+}
+
+impl From<&CellRecord> for Cell {
+    fn from(&CellRecord { lengths, angles_in_degrees, ref space_group, z }: &CellRecord) -> Self {
+        Self { lengths, angles_in_degrees, space_group: space_group.clone(), z }
+    }
+}
+
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct LinkRecord {
@@ -48,6 +67,8 @@ pub struct LinkRecord {
     pub kind: LinkKind,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub symmetry: Option<[Name; 2]>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub order: Option<BondOrder>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -64,6 +85,9 @@ enum LinkKindRecord {
 #[serde(deny_unknown_fields)]
 pub struct ModelRecord {
     pub number: i32,
+    /// Its own, where that is not the file's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cell: Option<CellRecord>,
     pub chains: Vec<ChainRecord>,
 }
 

@@ -11,7 +11,7 @@ use super::schema::{
     ResidueRecord, VERSION,
 };
 use crate::kinematics::{Dof, Forest};
-use crate::structure::{Cell, Chain, Link, Model, OutputFile, Residue};
+use crate::structure::{Chain, Link, OutputFile, Residue};
 use crate::{Error, Result};
 
 /// Starts a line for each object that is in an array, and for each of the file's own keys.
@@ -81,24 +81,22 @@ impl InternalCoordinates {
         let record = FileRecord {
             format: FORMAT.into(),
             version: VERSION.into(),
-            cell: labels.cell().cloned().map(
-                |Cell { lengths, angles_in_degrees, space_group, z }| CellRecord {
-                    lengths,
-                    angles_in_degrees,
-                    space_group,
-                    z,
-                },
-            ),
-            models: labels
-                .models()
-                .iter()
+            cell: labels.cell().map(CellRecord::from),
+            models: (0..labels.models().len())
                 .map(|model| self.model_record(model, &unmarked))
                 .collect(),
             links: labels
                 .links()
                 .iter()
-                .map(|&Link { atoms, kind, symmetry }| LinkRecord { atoms, kind, symmetry })
+                .map(|&Link { atoms, kind, symmetry, order }| LinkRecord {
+                    atoms,
+                    kind,
+                    symmetry,
+                    order,
+                })
                 .collect(),
+            links_complete_for: labels.links_are_complete().then_some(labels.atoms().len()),
+            component_bonds: labels.component_bonds().to_vec(),
         };
         let mut output = BufWriter::with_capacity(1 << 16, output);
         let formatter = LineFormatter::default();
@@ -106,7 +104,8 @@ impl InternalCoordinates {
         output.flush()
     }
 
-    fn model_record(&self, model: &Model, unmarked: &Forest) -> ModelRecord {
+    fn model_record(&self, index: usize, unmarked: &Forest) -> ModelRecord {
+        let model = &self.labels.models()[index];
         let residue_record = |residue: &Residue| ResidueRecord {
             name: residue.name,
             number: residue.number,
@@ -120,7 +119,8 @@ impl InternalCoordinates {
             residues: self.labels.residues()[chain.residues()].iter().map(residue_record).collect(),
         };
         let chains = self.labels.chains()[model.chains()].iter().map(chain_record).collect();
-        ModelRecord { number: model.number, chains }
+        let cell = self.labels.model_cell(index).filter(|&own| Some(own) != self.labels.cell());
+        ModelRecord { number: model.number, cell: cell.map(CellRecord::from), chains }
     }
 
     /// `unmarked` is the forest that a reader would make if no reference child were marked.
