@@ -5,6 +5,7 @@
 //! | [`solve`] | fitting to coordinates, minimising an energy, closing loops | `protein` |
 //! | [`protein`] | a structure as a forest: named torsions, editing, building, sampling | `protein` |
 //! | [`structure`] | PDB and mmCIF files | `structure` |
+//! | [`text`] | the reader of plain or gzipped text that all files go through | `structure` |
 //! | [`kinematics`] | any forest, and its forward, inverse and gradient passes | `kinematics` |
 //! | [`scan`] | the segmented scan, for any value and operator | |
 //! | [`cuda`] | devices, their memory and their kernels | |
@@ -28,6 +29,8 @@ pub mod scan;
 pub mod solve;
 #[cfg(feature = "structure")]
 pub mod structure;
+#[cfg(feature = "structure")]
+pub mod text;
 
 pub use bytemuck;
 pub use error::{Error, Result};

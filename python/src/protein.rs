@@ -164,7 +164,8 @@ impl Protein {
             let turn = turn.iter().map(|(id, value)| Ok(Edit::TurnTorsion(id.parse()?, *value)));
             let mut edited = self.0.clone();
             let strains = edited.edit(&set.chain(turn).collect::<Result<Vec<_>>>()?)?;
-            Ok((Self(edited), strains.iter().map(ToString::to_string).collect()))
+            let warnings = edited.describe_strains(&strains);
+            Ok((Self(edited), warnings))
         })
     }
 

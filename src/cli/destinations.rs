@@ -1,25 +1,23 @@
 //! An output for each input of a set, such that no two share one and none replaces an input.
 
-use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io;
+use std::collections::{HashMap, HashSet};
 use std::path::{self, Component, Path, PathBuf};
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
+use kinscan::structure::Format;
 
 use crate::inputs::{Input, Inputs, Kind, without};
 use crate::messages::usage;
-use crate::output::{Output, is_an_input, is_stream};
-use crate::spool;
+use crate::output::{FormatChoice, Output, is_an_input, is_stream};
 
 #[derive(Args)]
 pub struct SetOutput {
     /// The file to write (`-` is standard output), or with several inputs a folder
     #[arg(short = 'o', long = "output", value_name = "OUT")]
     path: PathBuf,
-    /// Pass over inputs whose output exists, to resume a run
+    /// Pass over inputs whose output exists and is no older, to resume a run
     #[arg(long)]
     skip_existing: bool,
     /// Lay out the output folder as the inputs lie below this one
@@ -39,13 +37,12 @@ pub type Rename<'a> = &'a (dyn Fn(PathBuf) -> PathBuf + Sync);
 pub struct Destinations<'a> {
     options: &'a SetOutput,
     inputs: &'a Inputs,
-    kind: Kind,
     /// `None` if the output is one file.
     rename: Option<Rename<'a>>,
-    /// For each input whose output is taken, the earlier input that has it, unless that is the same file.
-    taken: HashMap<usize, Option<String>>,
-    /// Hashes of the inputs' real paths, sorted. Only needed once an output is found to exist.
-    real_inputs: OnceLock<Vec<u64>>,
+    /// For each input whose output is taken, the index of the earlier input that has it.
+    taken: HashMap<usize, usize>,
+    /// The inputs' real paths. Only needed once an output is found to exist.
+    real_inputs: OnceLock<HashSet<PathBuf>>,
 }
 
 impl SetOutput {
@@ -84,12 +81,11 @@ impl SetOutput {
         let mut destinations = Destinations {
             options: self,
             inputs,
-            kind,
             rename: (!is_file).then_some(rename),
             taken: HashMap::new(),
             real_inputs: OnceLock::new(),
         };
-        destinations.taken = destinations.find_taken()?;
+        destinations.taken = destinations.find_taken();
         Ok(destinations)
     }
 }
@@ -104,7 +100,11 @@ impl Destinations<'_> {
     pub fn claim(&self, input: &Input) -> Result<Option<PathBuf>> {
         let path = self.path(input)?;
         if let Some(earlier) = self.taken.get(&input.index) {
-            let Some(earlier) = earlier.as_ref().map(Path::new) else { return Ok(None) };
+            let earlier = &self.inputs.files()[*earlier].path;
+            let [one, other] = [earlier, &input.path].map(|it| it.canonicalize().ok());
+            if one.is_some() && one == other {
+                return Ok(None);
+            }
             let advice = match earlier.parent() == input.path.parent() {
                 true => "rename one of them",
                 false => "--relative-to FOLDER keeps their folders apart",
@@ -114,8 +114,7 @@ impl Destinations<'_> {
         if is_stream(&path) || !path.is_file() {
             return Ok(Some(path));
         }
-        // A machine that loses power can leave its last files empty.
-        if self.options.skip_existing && path.metadata()?.len() > 0 {
+        if self.options.skip_existing && is_up_to_date(&path, &input.path) {
             return Ok(None);
         }
         if !self.options.overwrite_input && self.is_input(&path) {
@@ -134,7 +133,9 @@ impl Destinations<'_> {
     /// Whether `path` is a structure beside its internal coordinates. A rebuilt one has no header.
     fn may_be_source(&self, path: &Path, input: &Input) -> bool {
         let folder = |path: &Path| Some(path.canonicalize().ok()?.parent()?.to_owned());
-        self.kind == Kind::Structure && self.rename.is_some() && folder(path) == folder(&input.path)
+        self.inputs.kind == Kind::InternalCoordinates
+            && self.rename.is_some()
+            && folder(path) == folder(&input.path)
     }
 
     /// Starts an output that `claim` gave.
@@ -162,56 +163,45 @@ impl Destinations<'_> {
         Ok(if self.options.gzip { with_suffix(path, ".gz") } else { path })
     }
 
-    /// Sorts the inputs by their outputs, which brings together those that share one.
-    fn find_taken(&self) -> io::Result<HashMap<usize, Option<String>>> {
-        let record = |input: Input| {
-            let (output, file) = (self.path(&input).ok()?, input.file().ok()?);
-            let mut output = output.into_os_string().into_encoded_bytes();
+    fn find_taken(&self) -> HashMap<usize, usize> {
+        let (mut owners, mut taken) = (HashMap::new(), HashMap::new());
+        for input in self.inputs.files().iter().filter(|input| input.file().is_ok()) {
+            let Ok(mut output) = self.path(input).map(PathBuf::into_os_string) else { continue };
             // These systems take names that differ in case for one file.
             if cfg!(any(windows, target_os = "macos")) {
                 output.make_ascii_lowercase();
             }
-            Some([output, [&input.index.to_be_bytes(), file.to_string_lossy().as_bytes()].concat()])
-        };
-        let records = self.inputs.iter().filter_map(|input| input.map(record).transpose());
-        let (mut taken, mut owner) = (HashMap::new(), None::<(Vec<u8>, String)>);
-        spool::sort(records, |[output, value]| {
-            let (index, file) = value.split_first_chunk().expect("the index comes first");
-            let file = String::from_utf8_lossy(file).into_owned();
-            match &owner {
-                Some((same, earlier)) if *same == output => {
-                    let [one, other] = [earlier, &file].map(|it| Path::new(it).canonicalize().ok());
-                    let is_repeat = one.is_some() && one == other;
-                    taken.insert(
-                        usize::from_be_bytes(*index),
-                        (!is_repeat).then(|| earlier.clone()),
-                    );
-                }
-                _ => owner = Some((output, file)),
-            }
-            Ok(())
-        })?;
-        Ok(taken)
+            let owner = *owners.entry(output).or_insert(input.index);
+            taken.extend((owner != input.index).then_some((input.index, owner)));
+        }
+        taken
     }
 
     fn is_input(&self, path: &Path) -> bool {
-        let real = |path: &Path| path.canonicalize().ok().map(|real| hash(&real));
-        let inputs = self.real_inputs.get_or_init(|| {
-            let mut hashes: Vec<_> = self.inputs.all_read().filter_map(|it| real(&it)).collect();
-            hashes.sort_unstable();
-            hashes
-        });
-        real(path).is_some_and(|own| inputs.binary_search(&own).is_ok())
+        let real_inputs = || self.inputs.all_read().flat_map(Path::canonicalize).collect();
+        path.canonicalize()
+            .is_ok_and(|own| self.real_inputs.get_or_init(real_inputs).contains(&own))
+    }
+}
+
+/// An empty output is not: a machine that loses power can leave its last files so.
+fn is_up_to_date(output: &Path, input: &Path) -> bool {
+    let modified = |path: &Path| path.metadata().and_then(|found| found.modified()).ok();
+    output.metadata().is_ok_and(|found| found.len() > 0) && modified(output) >= modified(input)
+}
+
+/// A structure's name in an output folder. It keeps the format that it names unless another is
+/// chosen, and is mmCIF if it names none.
+pub fn structure_name(name: PathBuf, choice: Option<FormatChoice>) -> PathBuf {
+    let extension = choice.unwrap_or(FormatChoice::Cif).extension();
+    match (Format::of_path(&name), choice.map(Format::from)) {
+        (None, _) => with_suffix(name, &format!(".{extension}")),
+        (Some(named), Some(chosen)) if named != chosen => name.with_extension(extension),
+        (Some(_), _) => name,
     }
 }
 
 pub fn with_suffix(mut path: PathBuf, suffix: &str) -> PathBuf {
     path.as_mut_os_string().push(suffix);
     path
-}
-
-fn hash(path: &Path) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    path.hash(&mut hasher);
-    hasher.finish()
 }

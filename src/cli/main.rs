@@ -9,9 +9,8 @@ mod messages;
 mod options;
 mod output;
 mod passes;
-mod spool;
+mod search;
 mod stream;
-mod throttle;
 
 use std::process::ExitCode;
 

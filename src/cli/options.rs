@@ -7,7 +7,7 @@ use clap::{Args, ValueEnum};
 use kinscan::protein::{Protein, ResidueRange, TorsionTable};
 use kinscan::structure::{Altlocs, Name, Selection, Structure};
 
-use crate::messages::{about, say, usage};
+use crate::messages::{about, count, say, usage};
 
 #[derive(Args)]
 #[command(next_help_heading = "Computing", next_display_order = 900)]
@@ -76,7 +76,8 @@ impl Atoms {
         Ok(Protein::new(structure))
     }
 
-    fn read_structure(&self, path: &Path) -> Result<Structure> {
+    /// As `read`, with no bonds found.
+    pub fn read_structure(&self, path: &Path) -> Result<Structure> {
         if path == Path::new("-") {
             return Err(usage("a structure on standard input is /dev/stdin"));
         }
@@ -98,13 +99,31 @@ fn chain(text: &str) -> kinscan::Result<Name> {
     Name::new(text.trim())
 }
 
-/// Reads a torsion table, and warns of what looks wrong in it.
-pub fn read_table(path: &Path) -> Result<TorsionTable> {
-    let table = TorsionTable::read(path)?;
-    for warning in table.warnings() {
-        say("warning", format_args!("{}: {warning}", path.display()));
+/// How a torsion table is taken.
+#[derive(Args)]
+pub struct TableInput {
+    /// Apply the table even if its residue names mostly differ, as for another sequence's backbone
+    #[arg(long, requires = "torsions")]
+    allow_other_residues: bool,
+}
+
+impl TableInput {
+    /// Reads a table, and warns of what looks wrong in it.
+    pub fn read(&self, path: &Path) -> Result<TorsionTable> {
+        let table = TorsionTable::read(path)?;
+        for warning in table.warnings() {
+            say("warning", format_args!("{}: {warning}", path.display()));
+        }
+        Ok(if self.allow_other_residues { table.allow_other_residues() } else { table })
     }
-    Ok(table)
+
+    pub fn warn_of_renamed(&self, residues: usize) {
+        if residues > 0 && !self.allow_other_residues {
+            let residues = count(residues, "residue");
+            let advice = "check its numbering";
+            say("warning", format_args!("the table has another name for {residues}; {advice}"));
+        }
+    }
 }
 
 /// Reads a range of residues, and does not take `10-20` for a chain's id.

@@ -16,14 +16,13 @@ pub enum Output {
     File { file: OutputFile, path: PathBuf, _listed: Listed },
 }
 
-/// Taken as a file's name, `/dev/stdout` would replace the file that a shell is appending to.
 fn is_standard(path: &Path) -> bool {
-    path == Path::new("-") || path == Path::new("/dev/stdout")
+    ["-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"].iter().any(|name| path == Path::new(name))
 }
 
-/// Whether `path` is standard output, a pipe or a device, whose name says nothing of a format.
+/// Whether `path` is standard output or another stream, whose name says nothing of a format.
 pub fn is_stream(path: &Path) -> bool {
-    is_standard(path) || path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
+    is_standard(path) || OutputFile::is_stream(path)
 }
 
 impl Output {
@@ -135,6 +134,15 @@ pub enum FormatChoice {
     Pdb,
     #[value(alias = "mmcif")]
     Cif,
+}
+
+impl FormatChoice {
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::Pdb => "pdb",
+            Self::Cif => "cif",
+        }
+    }
 }
 
 impl From<FormatChoice> for Format {

@@ -15,7 +15,6 @@ use crate::inputs::{Input, Inputs};
 use crate::messages::{about, count, progress_bar, say};
 use crate::output::{is_closed_pipe, is_full_disk};
 use crate::passes::Pass;
-use crate::throttle::Throttle;
 
 /// About how many atoms go to a GPU at once, and how many such batches are under way: one each
 /// being read, planned, computed and written.
@@ -25,6 +24,10 @@ const GPU_BATCHES: usize = 4;
 /// Files that are queued, so that a CPU thread need not wait for its next. More would cost memory: a
 /// thread that waits for part of a large file takes one up, and then holds both.
 const SPARE_FILES: usize = 2;
+
+/// The atoms that may be in memory for each CPU thread. Files up to that size keep every thread busy.
+/// Of larger ones fewer are taken at once, but always one.
+const ATOMS_PER_THREAD: u64 = 500_000;
 
 /// How many results may wait for one that is slow: files for each CPU thread, and a GPU's batches.
 const CPU_LEAD: usize = 16;
@@ -61,7 +64,16 @@ pub fn each_file<T: Send>(
     work: impl Fn(&Path) -> Result<T> + Sync,
     emit: Emit<T>,
 ) -> Result<Tally> {
-    let one = |input: &Input| guarded(|| work(input.file()?).map(Some));
+    each_input(inputs, |input| work(&input.path).map(Some), emit)
+}
+
+/// As `each_file`, for work that may pass over a file.
+pub fn each_input<T: Send>(
+    inputs: &Inputs,
+    work: impl Fn(&Input) -> Outcome<T> + Sync,
+    emit: Emit<T>,
+) -> Result<Tally> {
+    let one = |input: &Input| guarded(|| input.file().and_then(|_| work(input)));
     in_order(inputs, &Device::Cpu, &|files| files.iter().map(one).collect(), emit)
 }
 
@@ -98,72 +110,72 @@ fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
 
 type Work<'a, T> = &'a (dyn Fn(&[Input]) -> Vec<Outcome<T>> + Sync);
 
-/// A CPU's batch is one file, which then stays in its thread's cache from reading to writing. A
-/// GPU's depends on the files' sizes alone, so that the results do not depend on timing.
-fn batches(inputs: &Inputs, device: &Device) -> impl Iterator<Item = Result<Vec<Input>>> {
-    let mut waiting = inputs.iter();
-    let mut next = move || {
-        let (mut batch, mut atoms) = (Vec::new(), 0);
-        while atoms < GPU_BATCH_ATOMS
-            && let Some(input) = waiting.next().transpose()?
-        {
-            if let Device::Cpu = device {
-                return Ok(Some(vec![input]));
-            }
-            // Even the least file takes some memory.
-            atoms += inputs.guess_atoms(&input.path).max(200);
-            batch.push(input);
-        }
-        Ok((!batch.is_empty()).then_some(batch))
-    };
-    std::iter::from_fn(move || next().transpose())
+/// Files that go through a pass together, and about how many atoms they have.
+struct Batch<'a> {
+    files: &'a [Input],
+    atoms: u64,
 }
 
-fn in_order<T: Send>(
-    inputs: &Inputs,
+/// A CPU's batch is one file, which then stays in its thread's cache from reading to writing. A
+/// GPU's depends on the files' sizes alone, so that the results do not depend on timing.
+fn batches<'a>(inputs: &'a Inputs, device: &Device) -> impl Iterator<Item = Batch<'a>> {
+    let enough = if device.gpu().is_some() { GPU_BATCH_ATOMS } else { 1 };
+    let mut waiting = inputs.files();
+    std::iter::from_fn(move || {
+        let (mut count, mut atoms) = (0, 0);
+        while atoms < enough && count < waiting.len() {
+            // Even the least file takes some memory.
+            atoms += inputs.guess_atoms(&waiting[count].path).max(200);
+            count += 1;
+        }
+        let files = waiting.split_off(..count).filter(|files| !files.is_empty())?;
+        Some(Batch { files, atoms })
+    })
+}
+
+fn in_order<'a, T: Send>(
+    inputs: &'a Inputs,
     device: &Device,
     work: Work<T>,
     emit: Emit<T>,
 ) -> Result<Tally> {
     let threads = rayon::current_num_threads();
-    let (most_running, lead) = match device.gpu() {
-        None => (threads + threads.min(SPARE_FILES), CPU_LEAD * threads),
-        Some(_) => (GPU_BATCHES, GPU_LEAD),
+    let (most_running, most_atoms, lead) = match device.gpu() {
+        None => {
+            let running = threads + threads.min(SPARE_FILES);
+            (running, ATOMS_PER_THREAD * threads as u64, CPU_LEAD * threads)
+        }
+        Some(_) => (GPU_BATCHES, u64::MAX, GPU_LEAD),
     };
-    let mut throttle = Throttle::new(threads);
     let mut report = Report::new(inputs, emit);
     let (sender, receiver) = mpsc::channel();
-    let run = |files: Vec<Input>| {
-        let outcomes = guarded(|| Ok(work(&files)))
-            .unwrap_or_else(|bug| files.iter().map(|_| Err(anyhow!("{bug}"))).collect());
-        sender.send((files, outcomes)).expect("the receiver outlives every batch");
+    let run = |batch: Batch<'a>| {
+        let outcomes = guarded(|| Ok(work(batch.files)))
+            .unwrap_or_else(|bug| batch.files.iter().map(|_| Err(anyhow!("{bug}"))).collect());
+        sender.send((batch, outcomes)).expect("the receiver outlives every batch");
     };
     let ended = std::thread::scope(|threads| {
         rayon::in_place_scope_fifo(|pool| {
             let mut batches = batches(inputs, device).peekable();
-            let (mut finished, mut reported, mut running) = (BTreeMap::new(), 0, 0);
+            let (mut finished, mut reported) = (BTreeMap::new(), 0);
+            let (mut running, mut atoms) = (0, 0);
             while reported < inputs.len() {
                 while running < most_running
                     && finished.len() < lead
-                    && let Some(files) = (batches.next_if(|next| match next {
-                        Ok(files) if device.gpu().is_none() => throttle
-                            .admit(files[0].index, inputs.guess_atoms(&files[0].path) as f64),
-                        _ => true,
-                    }))
-                    .transpose()?
+                    && let Some(batch) =
+                        batches.next_if(|next| running == 0 || atoms + next.atoms <= most_atoms)
                 {
                     let run = &run;
-                    running += 1;
+                    (running, atoms) = (running + 1, atoms + batch.atoms);
                     match device.gpu() {
-                        None => pool.spawn_fifo(move |_| run(files)),
+                        None => pool.spawn_fifo(move |_| run(batch)),
                         // Waiting for the card must not take up one of the pool's threads.
-                        Some(_) => drop(threads.spawn(move || run(files))),
+                        Some(_) => drop(threads.spawn(move || run(batch))),
                     }
                 }
-                let (files, outcomes) = receiver.recv()?;
-                running -= 1;
-                throttle.finish(files[0].index);
-                finished.insert(files[0].index, (files, outcomes));
+                let (batch, outcomes) = receiver.recv()?;
+                (running, atoms) = (running - 1, atoms - batch.atoms);
+                finished.insert(batch.files[0].index, (batch.files, outcomes));
                 while let Some((files, outcomes)) = finished.remove(&reported) {
                     for (input, outcome) in files.iter().zip(outcomes) {
                         report.add(&input.path, outcome)?;
@@ -239,7 +251,6 @@ impl Tally {
     pub fn conclude(self) -> Result<()> {
         let Self { done, skipped, failed } = self;
         match done + skipped + failed {
-            0 => say("warning", "the list names no files"),
             1 if skipped == 0 => {}
             total => {
                 let others = [(skipped, "skipped"), (failed, "failed")].into_iter();

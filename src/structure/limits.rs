@@ -3,10 +3,7 @@
 /// Atoms of all models together. The HIV-1 capsid, 3J3Q, has 2.4 million.
 pub const MAX_ATOMS: usize = 25_000_000;
 
-/// Bytes of text, after decompression.
-pub const MAX_TEXT: u64 = 4 << 30;
-
-/// Bytes of text between one atom and the next, which stops a file of filler long before `MAX_TEXT`.
+/// Bytes of text between one atom and the next, which stops a file of filler early.
 pub const MAX_TEXT_WITHOUT_ATOMS: u64 = 512 << 20;
 
 /// The most lines for so many atoms, since filler in short lines takes longest to reach a limit on
@@ -14,9 +11,6 @@ pub const MAX_TEXT_WITHOUT_ATOMS: u64 = 512 << 20;
 pub fn line_budget(atoms: usize) -> usize {
     10_000_000 + 32 * atoms
 }
-
-/// Bytes in a line, or in an mmCIF row that is read.
-pub const MAX_LINE: usize = 1 << 20;
 
 /// Columns in an mmCIF table that is read.
 pub const MAX_COLUMNS: usize = 1000;

@@ -4,7 +4,6 @@ mod assemble;
 mod builder;
 mod complete;
 mod element;
-mod input;
 #[cfg(feature = "pdbtbx")]
 mod interop;
 mod limits;
@@ -24,6 +23,8 @@ mod write;
 
 pub use builder::StructureBuilder;
 pub use element::Element;
+#[cfg(feature = "protein")]
+pub(crate) use limits::MAX_ATOMS;
 pub use model::Structure;
 pub use name::Name;
 pub use output::OutputFile;

@@ -1,7 +1,7 @@
 //! Output files that appear whole or not at all.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::fs::{File, Metadata};
+use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use flate2::Compression;
@@ -15,7 +15,8 @@ use crate::{Error, Result};
 ///
 /// Until then the bytes go to a hidden `.kinscan-*.tmp` file beside it, which dropping this value
 /// removes. So an error, a full disk or a kill never leaves part of a file under the final name, nor
-/// harms a file that is already there. A device or pipe, such as `/dev/null`, is written directly.
+/// harms a file that is already there. A symbolic link is written through, also to a file that is not
+/// there yet. A [stream](Self::is_stream) is written directly.
 #[derive(Debug)]
 pub struct OutputFile {
     sink: BufWriter<Sink>,
@@ -37,23 +38,27 @@ impl OutputFile {
     /// Starts the file `path`.
     ///
     /// # Errors
-    /// If its folder is missing or cannot be written to.
+    /// If its folder is missing or cannot be written to, or a file of that name is read-only.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         Self::open(path).map_err(|cause| Error::Io { path: Some(path.to_owned()), cause })
     }
 
+    /// Whether `path` is a device, a pipe or an open descriptor such as `/dev/fd/3`. These are appended
+    /// to: a file that a shell has opened with `>>` keeps what it has.
+    pub fn is_stream(path: impl AsRef<Path>) -> bool {
+        let path = path.as_ref();
+        path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())
+            || links_from(path).any(|hop| is_descriptor(&hop))
+    }
+
     fn open(given: &Path) -> io::Result<Self> {
-        let existing = given.metadata().ok();
-        let (file, temporary, path) = if existing.as_ref().is_some_and(|it| !it.is_file()) {
-            (File::options().write(true).open(given)?, None, given.to_owned())
+        let (file, temporary, path) = if Self::is_stream(given) {
+            (File::options().append(true).open(given)?, None, given.to_owned())
         } else {
+            let existing = replaceable(given)?;
             // Renaming onto a symbolic link would replace the link, not its file.
-            let path = if existing.is_some() && given.is_symlink() {
-                given.canonicalize()?
-            } else {
-                given.into()
-            };
+            let path = links_from(given).last().unwrap_or_default();
             let folder = path.parent().unwrap_or(Path::new(""));
             // `create_new`, unlike tempfile's own opening, gives the permissions of any new file.
             let mut names = tempfile::Builder::new();
@@ -91,6 +96,32 @@ impl OutputFile {
             temporary.map_or(Ok(()), |temporary| temporary.persist(&path).map_err(|it| it.error))
         };
         finish().map_err(|cause| Error::Io { path: Some(path), cause })
+    }
+}
+
+/// `path`, and each place that its symbolic links lead to in turn.
+fn links_from(path: &Path) -> impl Iterator<Item = PathBuf> {
+    /// Linux follows no more, so a longer chain is a loop, which opening it reports.
+    const MOST_LINKS: usize = 40;
+    let next = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
+    std::iter::successors(Some(path.to_owned()), next).take(MOST_LINKS + 1)
+}
+
+fn is_descriptor(path: &Path) -> bool {
+    let folder = path.parent().filter(|folder| folder.ends_with("fd"));
+    let folder = folder.and_then(|folder| folder.canonicalize().ok());
+    folder.is_some_and(|folder| folder.starts_with("/proc") || folder == Path::new("/dev/fd"))
+}
+
+/// The file that is at `path`, if any. Renaming needs only the folder's permission, so this checks
+/// the file's own.
+fn replaceable(path: &Path) -> io::Result<Option<Metadata>> {
+    match path.metadata() {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Ok(found) if found.is_file() && found.permissions().readonly() => {
+            Err(io::Error::new(ErrorKind::PermissionDenied, "the file is read-only"))
+        }
+        found => File::options().write(true).open(path).and(found).map(Some),
     }
 }
 

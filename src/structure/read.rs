@@ -1,12 +1,12 @@
 //! Reading a file of either format.
 
-use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use super::input::{GZIP_MAGIC, LineParser, parse_error, parse_lines};
+use super::limits::{MAX_TEXT_WITHOUT_ATOMS, line_budget};
 use super::{Structure, mmcif, pdb};
-use crate::{Error, Result};
+use crate::Result;
+use crate::text::{GZIP_MAGIC, LineParser, fault, parse_lines, with_file};
 
 impl Structure {
     /// Reads a PDB or mmCIF file, gzipped or not. The contents decide which, not the name.
@@ -18,17 +18,12 @@ impl Structure {
     /// ```
     ///
     /// # Errors
-    /// [`Error::Io`] if the file cannot be read. [`Error::Parse`], with the line and cause, if it is
-    /// malformed or truncated, has no atoms, or is past a limit.
+    /// [`Io`](crate::Error::Io) if the file cannot be read. [`Parse`](crate::Error::Parse), with the
+    /// line and cause, if it is malformed or truncated, has no atoms, or is past a limit.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let opened = File::open(path).map_err(|cause| Error::Io { path: None, cause });
-        let structure = opened.and_then(|mut file| {
-            let size = file.metadata().map_or(0, |metadata| metadata.len() as usize);
-            let gzipped = path.extension().is_some_and(|extension| extension == "gz");
-            parse(&mut file, expected_atoms(size, gzipped))
-        });
-        structure.map_err(|error| in_file(error, path))
+        let gzipped = path.extension().is_some_and(|extension| extension == "gz");
+        with_file(path, |mut file, size| parse(&mut file, expected_atoms(size as usize, gzipped)))
     }
 
     /// As [`read`](Self::read), from a file's bytes.
@@ -49,25 +44,21 @@ impl Structure {
     }
 }
 
-/// Names the file in an error that has a place for it.
-pub(super) fn in_file(mut error: Error, file: &Path) -> Error {
-    if let Error::Io { path, .. } | Error::Parse { path, .. } = &mut error {
-        *path = Some(file.to_owned());
-    }
-    error
-}
-
 /// A guess that saves regrowing the arrays: a line has 80 bytes, which gzip makes about 18.
 fn expected_atoms(size: usize, gzipped: bool) -> usize {
     (size / if gzipped { 18 } else { 78 }).min(1 << 20)
 }
 
 fn parse(source: &mut dyn Read, expected_atoms: usize) -> Result<Structure> {
-    let mut parser =
-        EitherFormat { pdb: pdb::Reader::new(expected_atoms), mmcif: None, expected_atoms };
+    let mut parser = EitherFormat {
+        pdb: pdb::Reader::new(expected_atoms),
+        mmcif: None,
+        expected_atoms,
+        last_atom: (0, 0),
+    };
     let lines = parse_lines(source, &mut parser)?;
     if let Some(mmcif) = &mut parser.mmcif {
-        mmcif.end_of_file().map_err(|cause| parse_error(Some(lines), cause))?;
+        mmcif.end_of_file().map_err(|cause| fault(Some(lines), cause))?;
     }
     let structure = match (parser.atom_count(), parser.mmcif) {
         (0, _) if lines == 0 => Err("the file is empty".into()),
@@ -76,7 +67,7 @@ fn parse(source: &mut dyn Read, expected_atoms: usize) -> Result<Structure> {
         (_, Some(mmcif)) => mmcif.finish(),
         (_, None) => parser.pdb.finish(),
     };
-    structure.map_err(|cause| parse_error(None, cause))
+    structure.map_err(|cause| fault(None, cause))
 }
 
 /// A file is PDB unless a line that only mmCIF can have comes before the first atom, so that either
@@ -85,13 +76,13 @@ struct EitherFormat {
     pdb: pdb::Reader,
     mmcif: Option<mmcif::Reader>,
     expected_atoms: usize,
+    /// The numbers of atoms and of bytes, as of the last bufferful that had an atom.
+    last_atom: (usize, u64),
 }
 
 impl LineParser for EitherFormat {
     #[inline]
     fn line(&mut self, line: &[u8], complete: bool) -> Result<(), String> {
-        // Joined files have a byte-order mark in the middle too.
-        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
         if self.mmcif.is_none() && self.pdb.atom_count() == 0 && mmcif::is_recognised(line) {
             self.pdb = pdb::Reader::new(0);
             self.mmcif = Some(mmcif::Reader::new(self.expected_atoms));
@@ -102,6 +93,25 @@ impl LineParser for EitherFormat {
         }
     }
 
+    fn check_progress(&mut self, lines: usize, bytes: u64) -> Result<(), String> {
+        let atoms = self.atom_count();
+        if atoms > self.last_atom.0 {
+            self.last_atom = (atoms, bytes);
+        }
+        if lines > line_budget(atoms) {
+            Err("there are more lines than the limit of 10 million and 32 an atom".into())
+        } else if bytes - self.last_atom.1 > MAX_TEXT_WITHOUT_ATOMS {
+            Err(format!(
+                "there is no atom within the limit of {} MiB",
+                MAX_TEXT_WITHOUT_ATOMS >> 20
+            ))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl EitherFormat {
     fn atom_count(&self) -> usize {
         self.mmcif.as_ref().map_or(self.pdb.atom_count(), mmcif::Reader::atom_count)
     }

@@ -4,9 +4,9 @@ use std::io::Write;
 use std::path::Path;
 
 use super::output::is_gzip_name;
-use super::read::in_file;
 use super::{Model, OutputFile, Structure, mmcif, pdb};
 use crate::error::check_length;
+use crate::text::in_file;
 use crate::{Error, Result};
 
 /// A structure file format.

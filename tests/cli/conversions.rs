@@ -145,3 +145,43 @@ fn atoms_can_be_chosen() {
     assert_eq!(count("data/5hh6.cif.gz --altloc first"), firsts.count() as f64);
     folder.expect(1, "roundtrip data/1ubq.pdb.gz --chain Q").says("1ubq.pdb.gz: there is no chain");
 }
+
+#[test]
+fn convert_writes_the_chosen_atoms_in_the_chosen_format() {
+    let folder = Folder::new();
+    folder.run("convert data/1hsg.pdb.gz --chain B --no-waters -o b.cif");
+    let chain = folder.structure("b.cif");
+    assert!(folder.text("b.cif").starts_with("data_"));
+    assert_eq!((chain.residues().len(), chain.chains()[0].id.as_str()), (100, "B"));
+
+    folder.run("convert data -o same").says("6 files: 6 done");
+    assert_eq!(folder.files("same")[..2], ["1crn.cif", "1hsg.pdb"]);
+    folder.run("convert same -o same --format pdb --skip-existing").says("2 done, 4 skipped");
+    let [new, old] = ["same/1crn.pdb", "data/1crn.cif.gz"].map(|name| folder.structure(name));
+    assert!(new.atoms() == old.atoms() && new.positions() == old.positions());
+    folder.expect(1, "convert same/1crn.cif -o same/1crn.cif").says("is an input");
+    assert!(folder.run("convert b.cif -o - --format cif").out.starts_with("data_"));
+}
+
+#[test]
+fn gzip_with_zeros_after_it_is_whole() {
+    let folder = Folder::new();
+    folder.run("inverse data/1crn.cif.gz -o a.json.gz");
+    for (name, command) in [("data/1crn.cif.gz", "convert"), ("a.json.gz", "forward")] {
+        let run = || folder.run(&format!("{command} {name} -o -")).out;
+        let (expected, bytes) = (run(), folder.bytes(name));
+        folder.write(name, [&bytes[..], &[0; 70_000]].concat());
+        assert_eq!(run(), expected);
+        folder.write(name, [&bytes[..], b"\0\0and more than a header"].concat());
+        folder.expect(1, &format!("{command} {name} -o -")).says("damaged");
+    }
+}
+
+#[test]
+fn many_models_give_one_warning() {
+    let folder = Folder::new();
+    folder.run("sample data/1crn.cif.gz -n 20 --sigma 0 -o many.pdb");
+    let printed = folder.run("edit many.pdb --turn A:20:psi=90 -o a.pdb").says("in 20 models");
+    let count = |words| printed.messages.matches(words).count();
+    assert_eq!((count("warning:"), count("the disulfide")), (1, 3));
+}

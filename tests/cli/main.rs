@@ -8,6 +8,8 @@ mod interruptions;
 mod modelling;
 mod outputs;
 mod sets;
+#[cfg(target_os = "linux")]
+mod sizes;
 mod solvers;
 mod support;
 mod torsions;

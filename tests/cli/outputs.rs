@@ -94,7 +94,46 @@ fn a_failure_leaves_an_earlier_output_as_it_was() {
 #[test]
 fn standard_output_by_name_is_appended_to() {
     let folder = Folder::new();
-    folder.write("all.pdb", "earlier\n");
-    assert!(folder.shell(r#""$0" build A -o /dev/stdout >>all.pdb"#).status().unwrap().success());
-    assert!(folder.text("all.pdb").starts_with("earlier\nATOM"));
+    for output in ["/dev/stdout >>", "/dev/fd/1 >>", "/dev/stderr 2>>", "/dev/fd/3 3>>"] {
+        folder.write("all.pdb", "earlier\n");
+        let script = format!(r#""$0" build A -o {output}all.pdb"#);
+        assert!(folder.shell(&script).status().unwrap().success());
+        let text = folder.text("all.pdb");
+        assert!(text.starts_with("earlier\n") && text.contains("\nATOM"), "{output}");
+    }
+}
+
+#[test]
+fn skip_existing_does_again_what_is_older_than_its_input() {
+    let folder = Folder::new();
+    folder.write("out/1ubq.pdb.json", "stale");
+    let output = std::fs::File::options().write(true).open(folder.path("out/1ubq.pdb.json"));
+    output.unwrap().set_modified(std::time::UNIX_EPOCH).unwrap();
+    folder.run("inverse data/1ubq.pdb.gz -o out --skip-existing");
+    assert!(folder.text("out/1ubq.pdb.json").starts_with('{'));
+}
+
+#[test]
+fn a_read_only_file_is_refused() {
+    let folder = Folder::new();
+    folder.write("kept.pdb", "earlier");
+    let mut permissions = folder.path("kept.pdb").metadata().unwrap().permissions();
+    permissions.set_readonly(true);
+    std::fs::set_permissions(folder.path("kept.pdb"), permissions).unwrap();
+    folder.expect(1, "build A -o kept.pdb").says("kept.pdb: the file is read-only");
+    assert_eq!(folder.text("kept.pdb"), "earlier");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_is_written_through_even_if_its_file_is_not_there_yet() {
+    let folder = Folder::new();
+    for (target, name) in [("data/next.pdb", "out.pdb"), ("new.pdb", "data/next.pdb")] {
+        std::os::unix::fs::symlink(target, folder.path(name)).unwrap();
+    }
+    folder.run("build A -o out.pdb");
+    assert!(folder.path("out.pdb").is_symlink() && folder.path("data/next.pdb").is_symlink());
+    assert_eq!(folder.structure("data/new.pdb").residues().len(), 1);
+    std::os::unix::fs::symlink("loop.pdb", folder.path("loop.pdb")).unwrap();
+    folder.expect(1, "build A -o loop.pdb").says("symbolic links");
 }

@@ -73,10 +73,43 @@ fn a_list_of_paths_may_be_saved_in_any_usual_way() {
         assert_eq!(Printed::with_status(0, output).files(), expected);
     }
     folder.write("list.txt", b"\xff\xfed\0a\0t\0a\0");
-    folder.expect(1, "roundtrip --files-from list.txt").says("list.txt: line 1: not UTF-8");
+    folder.expect(1, "roundtrip --files-from list.txt").says("list.txt: line 1: there is a zero");
     folder.expect(1, "roundtrip --files-from absent.txt").says("absent.txt: ");
-    // A job array's last task may have nothing to do.
-    folder.run("inverse --files-from - -o out").says("names no files");
+    folder.write("list.txt", b"caf\xe9.pdb");
+    folder.expect(1, "roundtrip --files-from list.txt").says("list.txt: line 1: not UTF-8");
+}
+
+#[test]
+fn an_empty_list_is_an_error_that_replaces_nothing() {
+    let folder = Folder::new();
+    folder.write("table.csv", "earlier");
+    folder.write("list.txt", "# nothing was found\n\n");
+    for list in ["list.txt", "-"] {
+        for command in ["torsions", "roundtrip --json"] {
+            let printed = folder.expect(1, &format!("{command} --files-from {list} -o table.csv"));
+            printed.says("the list names no files");
+        }
+    }
+    assert_eq!(folder.text("table.csv"), "earlier");
+}
+
+#[cfg(unix)]
+#[test]
+fn folders_that_link_to_each_other_give_each_file_once() {
+    let folder = Folder::new();
+    let link = |to: &str, name: &str| std::os::unix::fs::symlink(to, folder.path(name)).unwrap();
+    for own in 0..6 {
+        folder.write(&format!("set/{own}/notes.txt"), "");
+        (0..6).for_each(|other| link(&format!("../{other}"), &format!("set/{own}/to{other}")));
+    }
+    folder.copy("data/1crn.cif.gz", "set/5/a.cif.gz");
+    folder.copy("data/1crn.cif.gz", "set/.store/b.cif.gz");
+    link("../.store", "set/2/store");
+    link("..", "set/4/up");
+    let files = |paths: &str| folder.run(&format!("roundtrip --json {paths}")).files();
+    assert_eq!(files("set"), ["set/2/store/b.cif.gz", "set/5/a.cif.gz"]);
+    assert_eq!(files("set/0"), ["set/0/to2/store/b.cif.gz", "set/0/to5/a.cif.gz"]);
+    assert_eq!(files("set/0 set/5"), ["set/0/to2/store/b.cif.gz", "set/5/a.cif.gz"]);
 }
 
 #[cfg(unix)]

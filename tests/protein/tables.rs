@@ -140,3 +140,84 @@ fn a_column_is_understood_or_named() {
     assert!(warnings("residue_number,phi,psy\n2,10,20").ends_with(": \"psy\""));
     assert!(warnings("residue_number,phi,psi\n2,-1.0,2.1").contains("radians"));
 }
+
+#[test]
+fn no_row_is_lost_in_silence() {
+    let protein = build("SGKA");
+    let rows = |rows: &str| edits(&format!("file,residue_number,psi,note\n{rows}"), &protein);
+    assert_fails(rows("a,1,10,\"turn\na,2,20\na,3,30\n"), &["line 2", "quote"]);
+    assert_fails(rows("a,1,10,\"turn\na,2,20\na,3,30,5\" long\n"), &["line 2", "quote"]);
+    assert_fails(rows("a,1,10\na,2,\"20,5"), &["line 3", "quote"]);
+    for pasted in ["a;2;20", "a\t2\t20,5", "a 2 20", "a|2|20", "2 20", "a;2;20,1,1"] {
+        assert_fails(rows(&format!("a,1,10\n{pasted}\n")), &["line 3", "looks like a row"]);
+    }
+    assert_fails(
+        edits("1,10\nresidue_number,psi\n2,20", &protein),
+        &["line 1", "above the header"],
+    );
+    let kept = rows("a,1,10,\"two\nlines\"\n# 2 of 3\nin all 2 rows\na,2,20").unwrap();
+    assert_eq!(kept.len(), 2);
+
+    let of_a = |rows: &str| {
+        let table = TorsionTable::from_csv(&format!("file,residue_number,psi\n{rows}"))?;
+        table.for_file("a.pdb")?.edits(&protein)
+    };
+    assert_fails(of_a("a.pdb,1,10\n,2,20\nb.pdb,1,30"), &["line 3", "names none"]);
+    assert_eq!(of_a("a.pdb,1,10\n,2,20").unwrap().len(), 2);
+    assert_eq!(of_a("a.pdb,1,10\n./a.pdb,2,20\nb.pdb,1,30").unwrap().len(), 2);
+}
+
+#[test]
+fn residue_names_catch_a_table_that_is_numbered_otherwise() {
+    let read = |sequence| TorsionTable::from_csv(&table("x", &build(sequence))).unwrap();
+    let chains = |sequence: &str| [sequence.parse().unwrap()];
+    let own = read("MQIFVKTLTG");
+    assert_fails(own.torsions_for(&chains("GSMQIFVKTLTG")), &["line 2", "with +2 added"]);
+    assert_fails(own.edits(&build("GSMQIFVKTLTG")), &["A:1 is GLY, not MET", "with +2 added"]);
+    assert_fails(own.edits(&build("AAAAAAAAAA")), &["10 of the table's 10"]);
+    // Most of these names agree under the shift too.
+    assert_fails(read("AAAAKAAAAAAK").edits(&build("AAAAAAKAAAAAAK")), &["with +2 added"]);
+
+    let mutant = chains("MQLFVKTLTG");
+    assert_eq!(
+        own.torsions_for(&mutant).unwrap(),
+        own.torsions_for(&chains("MQIFVKTLTG")).unwrap()
+    );
+    assert_eq!(own.renamed_residue_count_for(&mutant), 1);
+
+    let renumbered = "residue_number,residue_name,psi\n2,SER,1\n3,GLY,2\n4,LYS,3\n5,ALA,\n";
+    let renumbered = TorsionTable::from_csv(renumbered).unwrap();
+    let first =
+        |table: &TorsionTable, sequence| table.torsions_for(&chains(sequence)).map(|it| it[0].0);
+    assert_eq!(first(&renumbered, "SGRA").unwrap(), id("A:1:psi"));
+    assert_fails(first(&renumbered, "WWWW"), &["--allow-other-residues"]);
+    assert_eq!(first(&renumbered.allow_other_residues(), "WWWW").unwrap(), id("A:1:psi"));
+}
+
+#[test]
+fn only_proteins_are_taken_from_a_sequence_file() {
+    use kinscan::protein::Sequence;
+    let read = |text: &str| Sequence::from_fasta(text);
+    let expected = read("MQIFV").unwrap();
+    for text in [
+        ">P1;ubq\nSHEEP\nMQI\nFV*\n",
+        ">P1;ubq\n\nMQIFV*",
+        ">A|protein|empty\nMQIFV",
+        ">dna ligase\nMQIFV",
+    ] {
+        assert_eq!(read(text).unwrap(), expected, "{text}");
+    }
+    assert_fails(
+        read(">P1;ubq\nMQI\nFV*".replace("MQI\n", "MQI").as_str()),
+        &["line 2", "title line"],
+    );
+    for header in ["B|smiles", "B|CCD", "ligand|name=x", "B|dna", "1bna_A mol:na length:3", "DL;x"]
+    {
+        assert_fails(
+            read(&format!(">A|protein\nMQ\n>{header}\nCCC")),
+            &["line 3", "only proteins"],
+        );
+    }
+    assert_fails(read(">1BNA\nCGCGAATTCGCG"), &["line 1", "DNA"]);
+    assert!(read(">x|protein\nCGCGAATTCGCG").is_ok());
+}

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use kinscan::protein::{BuildOptions, Protein, Sequence};
 
-use crate::options::{Machine, degrees, read_table};
+use crate::options::{Machine, TableInput, degrees};
 use crate::output::StructureOutput;
 
 /// Build the heavy atoms of a sequence from ideal geometry
@@ -29,6 +29,8 @@ pub struct Build {
     #[arg(long, value_name = "TABLE.csv")]
     torsions: Option<PathBuf>,
     #[command(flatten)]
+    table: TableInput,
+    #[command(flatten)]
     output: StructureOutput,
 }
 
@@ -41,7 +43,9 @@ impl Build {
         let mut options = BuildOptions::default();
         (options.phi, options.psi) = (self.phi, self.psi);
         if let Some(table) = &self.torsions {
-            options.torsions = read_table(table)?.torsions_for(&chains)?;
+            let table = self.table.read(table)?;
+            options.torsions = table.torsions_for(&chains)?;
+            self.table.warn_of_renamed(table.renamed_residue_count_for(&chains));
         }
         output.commit_structure(Protein::build(&chains, &options)?.structure(), format)
     }

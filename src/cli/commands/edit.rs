@@ -6,8 +6,8 @@ use anyhow::Result;
 use clap::{ArgGroup, Args};
 use kinscan::protein::{self, Protein, TorsionId};
 
-use crate::messages::{count, say};
-use crate::options::{Atoms, Machine, degrees, read_table};
+use crate::messages::say;
+use crate::options::{Atoms, Machine, TableInput, degrees};
 use crate::output::StructureOutput;
 
 /// Change torsions, and move all that lies beyond them
@@ -31,6 +31,8 @@ pub struct Edit {
     /// Take values from a table as `kinscan torsions` writes it; a blank cell changes nothing
     #[arg(long, value_name = "TABLE.csv", group = "changes")]
     torsions: Option<PathBuf>,
+    #[command(flatten)]
+    table: TableInput,
     /// Refuse a change that strains a ring, disulfide or head-to-tail bond
     #[arg(long)]
     strict: bool,
@@ -64,20 +66,16 @@ impl Edit {
         if self.strict {
             protein.edit_strictly(&edits)?;
         } else {
-            protein.edit(&edits)?.iter().for_each(|strain| say("warning", strain));
+            let strains = protein.edit(&edits)?;
+            protein.describe_strains(&strains).iter().for_each(|text| say("warning", text));
         }
         output.commit_structure(protein.structure(), format)
     }
 
     fn edits_from(&self, table: &Path, protein: &Protein) -> Result<Vec<protein::Edit>> {
-        let table = read_table(table)?.for_file(&self.file)?;
-        if let renamed @ 1.. = table.renamed_residue_count(protein)? {
-            let residues = count(renamed, "residue");
-            say(
-                "warning",
-                format_args!("the table has another name for {residues}; check its numbering"),
-            );
-        }
-        Ok(table.edits(protein)?)
+        let table = self.table.read(table)?.for_file(&self.file)?;
+        let edits = table.edits(protein)?;
+        self.table.warn_of_renamed(table.renamed_residue_count(protein)?);
+        Ok(edits)
     }
 }

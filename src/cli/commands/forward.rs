@@ -1,13 +1,12 @@
 //! `kinscan forward`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
 use kinscan::protein::InternalCoordinates;
-use kinscan::structure::Format;
 
-use crate::destinations::{SetOutput, with_suffix};
+use crate::destinations::{SetOutput, structure_name};
 use crate::engine::CPU_SECONDS_PER_ATOM;
 use crate::inputs::{Input, Kind, Paths, without};
 use crate::options::Machine;
@@ -33,7 +32,8 @@ impl Forward {
     pub fn run(self, machine: &Machine) -> Result<()> {
         let inputs = self.paths.find(Kind::InternalCoordinates)?;
         let engine = machine.engine(CPU_SECONDS_PER_ATOM * inputs.guess_all_atoms())?;
-        let rename = |name: PathBuf| self.rename(&name);
+        let rename =
+            |name: PathBuf| structure_name(without(&without(&name, "json"), "gz"), self.format);
         let outputs = self.output.plan(&inputs, Kind::Structure, &rename)?;
         outputs.only_file().map(|path| structure_format(path, self.format)).transpose()?;
         let load = |input: &Input| {
@@ -47,15 +47,5 @@ impl Forward {
         };
         each_batch::<passes::Forward, _, _>(&inputs, &engine, load, write, &mut |_, _| Ok(()))?
             .conclude()
-    }
-
-    fn rename(&self, name: &Path) -> PathBuf {
-        let name = without(&without(name, "json"), "gz");
-        let extension = if let Some(FormatChoice::Pdb) = self.format { "pdb" } else { "cif" };
-        match (Format::of_path(&name), self.format.map(Format::from)) {
-            (None, _) => with_suffix(name, &format!(".{extension}")),
-            (Some(named), Some(chosen)) if named != chosen => name.with_extension(extension),
-            (Some(_), _) => name,
-        }
     }
 }

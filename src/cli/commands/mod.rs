@@ -3,6 +3,7 @@
 mod bench;
 mod build;
 mod close;
+mod convert;
 mod devices;
 mod edit;
 mod fit;
@@ -20,6 +21,7 @@ use crate::options::Machine;
 #[derive(Subcommand)]
 pub enum Command {
     Roundtrip(roundtrip::Roundtrip),
+    Convert(convert::Convert),
     Inverse(inverse::Inverse),
     Forward(forward::Forward),
     Torsions(torsions::Torsions),
@@ -35,12 +37,20 @@ pub enum Command {
 
 impl Command {
     pub fn streams_a_set(&self) -> bool {
-        matches!(self, Self::Roundtrip(_) | Self::Inverse(_) | Self::Forward(_) | Self::Torsions(_))
+        matches!(
+            self,
+            Self::Roundtrip(_)
+                | Self::Convert(_)
+                | Self::Inverse(_)
+                | Self::Forward(_)
+                | Self::Torsions(_)
+        )
     }
 
     pub fn run(self, machine: &Machine) -> Result<()> {
         match self {
             Self::Roundtrip(command) => command.run(machine),
+            Self::Convert(command) => command.run(),
             Self::Inverse(command) => command.run(machine),
             Self::Forward(command) => command.run(machine),
             Self::Torsions(command) => command.run(machine),

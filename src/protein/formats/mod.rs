@@ -4,4 +4,3 @@ pub(super) mod file;
 pub(crate) mod layout;
 pub(super) mod sequence;
 pub(super) mod table;
-pub(super) mod text;

@@ -1,12 +1,13 @@
 //! Amino-acid sequences, as typed or from FASTA.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::str::FromStr;
 
 use crate::protein::chemistry::names::AMINO_ACIDS;
 use crate::protein::chemistry::templates::{TEMPLATES, Template};
-use crate::protein::formats::text::{fault, parse_file};
 use crate::structure::Name;
+use crate::text::{fault, parse_file};
 use crate::{Error, Result};
 
 /// The residues of one chain, at least one.
@@ -58,23 +59,37 @@ impl Sequence {
     }
 
     /// The sequences of FASTA text. A lone one may lack its `>` line, and a `:` starts another chain, as
-    /// in ColabFold's input.
+    /// in ColabFold's input. A PIR record's title line is passed over.
     ///
     /// # Errors
-    /// If there is no sequence, one is empty, a code is unknown, or text comes before the first `>`.
+    /// If there is no sequence, one is empty, a code is unknown, text comes before the first `>`, or a
+    /// record is no protein, by its header (`>B|smiles`, `>dna|name`) or by having the four bases alone.
     pub fn from_fasta(text: &str) -> Result<Vec<Self>> {
         // Each chain with the line that it starts on.
         let mut chains: Vec<(usize, Vec<AminoAcid>)> = Vec::new();
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        let mut has_header = false;
+        let (mut has_header, mut title_follows) = (false, false);
+        // The chains whose headers say that they are proteins.
+        let mut vouched = HashSet::new();
         for (line, text) in (1..).zip(text.split(['\n', '\r']).map(str::trim)) {
-            if text.starts_with('>') {
+            if std::mem::take(&mut title_follows) {
+                if text.ends_with('*')
+                    || (text.len() > 30 && text.bytes().all(|it| it.is_ascii_uppercase()))
+                {
+                    return Err(fault(
+                        Some(line),
+                        "a PIR record needs a title line before its sequence",
+                    ));
+                }
+            } else if let Some(header) = text.strip_prefix('>') {
                 // Most words are valid sequences, so a title would pass for one.
                 if let Some(&(line, _)) = chains.first().filter(|_| !has_header) {
                     let cause = "this comes before the first `>` line: give it one, or delete it";
                     return Err(fault(Some(line), cause));
                 }
-                has_header = true;
+                let kind = record_kind(header).map_err(|cause| fault(Some(line), cause))?;
+                (has_header, title_follows) = (true, kind == Kind::Pir);
+                vouched.extend((kind != Kind::Unstated).then_some(chains.len()));
                 chains.push((line, Vec::new()));
             } else if !text.is_empty() && !text.starts_with([';', '#']) {
                 for (part, codes) in text.split(':').enumerate() {
@@ -86,12 +101,57 @@ impl Sequence {
                 }
             }
         }
+        let mut unstated = chains.iter().enumerate().filter(|it| !vouched.contains(&it.0));
+        if let Some((_, &(line, _))) =
+            unstated.find(|(_, chain)| has_header && spells_dna(&chain.1))
+        {
+            let cause = "this looks like DNA; if it is a protein, add |protein to its header";
+            return Err(fault(Some(line), cause));
+        }
         match chains.iter().find(|(_, residues)| residues.is_empty()) {
             Some(&(line, _)) => Err(fault(Some(line), "this sequence is empty")),
             None if chains.is_empty() => Err(fault(None, "there is no sequence")),
             None => Ok(chains.into_iter().map(|(_, residues)| Self(residues)).collect()),
         }
     }
+}
+
+/// What a header says of the protein under it.
+#[derive(PartialEq)]
+enum Kind {
+    Unstated,
+    Protein,
+    /// A title line comes before the sequence.
+    Pir,
+}
+
+/// Refuses the other molecules of Boltz, Chai, PIR and the wwPDB, whose letters are often valid codes.
+fn record_kind(header: &str) -> Result<Kind, String> {
+    const OTHERS: [&str; 7] = ["smiles", "ccd", "ligand", "glycan", "dna", "rna", "mol:na"];
+    const PIR_OTHERS: [&str; 6] = ["dl;", "dc;", "rl;", "rc;", "n1;", "n3;"];
+    let header = header.trim().to_ascii_lowercase();
+    let tags = header.split('|').map(str::trim).filter(|_| header.contains('|'));
+    let tags: Vec<_> =
+        tags.chain(header.split(' ').filter(|word| word.starts_with("mol:"))).collect();
+    if header.starts_with("p1;") || header.starts_with("f1;") {
+        Ok(Kind::Pir)
+    } else if tags.contains(&"protein") || tags.contains(&"mol:protein") {
+        Ok(Kind::Protein)
+    } else if let Some(other) = (OTHERS.iter().find(|other| tags.contains(other)))
+        .or(PIR_OTHERS.iter().find(|code| header.starts_with(*code)))
+    {
+        Err(format!("the header says {other:?}, and only proteins are built: delete this record"))
+    } else {
+        Ok(Kind::Unstated)
+    }
+}
+
+/// Whether a sequence is long enough to tell, and has A, C, G and T and nothing else.
+fn spells_dna(residues: &[AminoAcid]) -> bool {
+    let letters = || residues.iter().map(|residue| AMINO_ACIDS[usize::from(residue.kind)].0);
+    residues.len() >= 10
+        && letters().all(|letter| "ACGT".contains(letter))
+        && "ACGT".chars().all(|base| letters().any(|letter| letter == base))
 }
 
 fn extend(residues: &mut Vec<AminoAcid>, codes: &str) -> Result<(), String> {

@@ -1,5 +1,6 @@
 //! Building heavy atoms from a sequence, torsions and ideal geometry.
 
+use std::collections::HashMap;
 use std::f64::consts::PI;
 
 use glam::DVec3;
@@ -9,7 +10,7 @@ use crate::protein::formats::sequence::AminoAcid;
 use crate::protein::geometry::wrap;
 use crate::protein::select::ids;
 use crate::protein::{Protein, Sequence, TorsionId, TorsionName};
-use crate::structure::{Atom, Name, StructureBuilder};
+use crate::structure::{Atom, MAX_ATOMS, Name, StructureBuilder};
 use crate::{Error, Result};
 
 /// An extended strand, in degrees. Proline's ring holds its phi near −65°.
@@ -62,8 +63,9 @@ impl Protein {
     ///
     /// # Errors
     /// If there is no chain, a torsion is not finite or names what is not there, or a proline's chi
-    /// angles leave its ring open.
+    /// angles leave its ring open; or if there are too many atoms for the limit or the memory.
     pub fn build(chains: &[Sequence], options: &BuildOptions) -> Result<Self> {
+        check_size(chains)?;
         let wishes = gather_wishes(chains, options)?;
         let mut builder = StructureBuilder::new();
         let mut floor = None;
@@ -92,6 +94,19 @@ impl Protein {
     }
 }
 
+fn check_size(chains: &[Sequence]) -> Result<()> {
+    /// The most that building, finding the bonds and writing take together, as measured.
+    const BYTES_PER_ATOM: usize = 260;
+    let residues = chains.iter().flat_map(|chain| &chain.0);
+    // Only a chain's last residue has its template's OXT.
+    let atoms = residues.map(|it| it.template().atoms.len() - 1).sum::<usize>() + chains.len();
+    let what = format!("building {} chains with {atoms} atoms as one structure", chains.len());
+    if atoms > MAX_ATOMS {
+        return Err(Error::InvalidInput(format!("{what} passes the limit of {MAX_ATOMS} atoms")));
+    }
+    crate::check_memory(what, atoms as u64 * BYTES_PER_ATOM as u64)
+}
+
 fn gather_wishes(chains: &[Sequence], options: &BuildOptions) -> Result<Vec<Vec<Wishes>>> {
     let values = options.torsions.iter().map(|(_, value)| value);
     if let Some(value) = values.chain(&options.phi).chain(&options.psi).find(|v| !v.is_finite()) {
@@ -99,9 +114,9 @@ fn gather_wishes(chains: &[Sequence], options: &BuildOptions) -> Result<Vec<Vec<
     }
     let general = [options.phi, options.psi, None, None, None, None, None];
     let mut wishes: Vec<_> = chains.iter().map(|chain| vec![general; chain.0.len()]).collect();
-    let ids: Vec<Name> = (0..chains.len()).map(chain_id).collect();
+    let ids: HashMap<Name, usize> = (0..chains.len()).map(chain_id).zip(0..).collect();
     for &(TorsionId { residue: id, name }, value) in &options.torsions {
-        let chain = ids.iter().position(|&chain| chain == id.chain);
+        let chain = ids.get(&id.chain).copied();
         let place = (id.number as usize).wrapping_sub(1);
         let Some(chain) =
             chain.filter(|&c| place < chains[c].0.len() && id.insertion_code.is_none())

@@ -1,5 +1,6 @@
 //! Changing torsions, lengths, angles and jumps, and reporting the closure bonds that this strains.
 
+use std::collections::{BTreeMap, HashSet};
 use std::f64::consts::PI;
 use std::fmt;
 
@@ -109,13 +110,37 @@ impl Protein {
         let strains = self.strains(&positions)?;
         if let count @ 1.. = strains.len() {
             let bonds = if count == 1 { "bond" } else { "bonds" };
-            let list: String = strains.iter().map(|strain| format!("\n  {strain}")).collect();
+            let list: String =
+                self.describe_strains(&strains).iter().map(|text| format!("\n  {text}")).collect();
             return Err(Error::InvalidInput(format!(
                 "a strict edit may strain no bond, and this one strains {count} {bonds}:{list}"
             )));
         }
         self.positions_mut().copy_from_slice(&positions);
         Ok(())
+    }
+
+    /// Warnings for `strains`: one each or, if they are in several models, one for all, which gives each
+    /// bond where it is worst.
+    pub fn describe_strains(&self, strains: &[Strain]) -> Vec<String> {
+        let structure = self.structure();
+        let models = strains.iter().map(|strain| structure.model_of(strain.closure.atoms[0]));
+        let models = models.collect::<HashSet<_>>().len();
+        if models < 2 {
+            return strains.iter().map(Strain::to_string).collect();
+        }
+        let label = |atom: usize| {
+            let own = structure.atoms()[atom];
+            (self.residue_id(structure.residue_of(atom)), own.name, own.altloc)
+        };
+        let size = |strain: &Strain| (strain.after - strain.before).abs();
+        let mut worst = BTreeMap::new();
+        for strain in strains {
+            let known = worst.entry(strain.closure.atoms.map(label)).or_insert(strain);
+            *known = if size(strain) > size(known) { strain } else { known };
+        }
+        let list: String = worst.values().map(|strain| format!("\n  {strain}")).collect();
+        vec![format!("bonds are strained in {models} models; at their worst:{list}")]
     }
 
     /// The closure bonds that moving the atoms to `positions` would strain.

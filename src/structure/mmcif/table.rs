@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::SEGMENT_COLUMN;
-use crate::structure::limits::{MAX_COLUMNS, MAX_LINE};
+use crate::structure::limits::MAX_COLUMNS;
+use crate::text::MAX_LINE;
 
 /// The most fields that a category has here.
 const FIELDS: usize = 24;

@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::InternalCoordinates;
 use super::schema::{AtomRecord, FORMAT, FileRecord, Header, LinkRecord, VERSION};
 use crate::kinematics::{Forest, Joint};
-use crate::protein::formats::text::{fault, parse_file};
 use crate::structure::{Atom, Link, Structure, StructureBuilder};
+use crate::text::{fault, parse_file};
 use crate::{Error, Result};
 
 impl InternalCoordinates {

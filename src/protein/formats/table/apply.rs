@@ -1,33 +1,45 @@
 //! Matching a table's rows to the residues of a protein or a sequence.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Component, Path};
 
+use super::names::{Placed, count_renamed};
 use super::{Row, TorsionTable};
 use crate::Result;
-use crate::protein::chemistry::names;
 use crate::protein::geometry::wrap;
 use crate::protein::modelling::build::chain_id;
 use crate::protein::{Edit, Protein, ResidueId, Sequence, TorsionId};
+use crate::structure::Name;
 
 /// Half of the last decimal that the table is written with, in degrees, and a hair more.
 const ROUNDING: f64 = 0.000_500_1;
+
+fn parts(path: &Path) -> impl Iterator<Item = Component<'_>> {
+    path.components().filter(|part| *part != Component::CurDir)
+}
 
 impl TorsionTable {
     /// The rows for `file`: all of them if the table is about one file, whatever its name; otherwise
     /// those with its path or, failing that, with the most of its path's end.
     ///
     /// # Errors
-    /// If the table is about several files, and not exactly one of them is `file`.
+    /// If the table is about several files, and not exactly one of them is `file`, or a row does
+    /// not say which it is for.
     pub fn for_file(mut self, file: impl AsRef<Path>) -> Result<Self> {
         if self.named_files() <= 1 {
             return Ok(self);
+        }
+        let is_blank = |row: &&Row| self.files[row.file].is_empty() && !row.torsions.is_empty();
+        if let Some(row) = self.rows.iter().find(is_blank) {
+            let cause =
+                "the table is about several files, and this row names none: fill in its file";
+            return Err(self.fault(Some(row.line), cause));
         }
         let file = file.as_ref();
         let matching = |same: &dyn Fn(&Path) -> bool| -> Vec<usize> {
             (0..self.files.len()).filter(|&own| same(Path::new(&self.files[own]))).collect()
         };
-        let mut found = matching(&|own| own == file);
+        let mut found = matching(&|own| parts(own).eq(parts(file)));
         if found.is_empty() {
             let shared = |own: &Path| {
                 own.iter()
@@ -39,13 +51,19 @@ impl TorsionTable {
             let most = self.files.iter().map(|own| shared(Path::new(own))).fold(1, usize::max);
             found = matching(&|own| shared(own) == most);
         }
-        let [own] = found[..] else {
-            let (count, file) = (if found.is_empty() { "none" } else { "several" }, file.display());
-            return Err(self.fault(None, format!("{count} of the table's files could be {file}")));
+        let [first, ..] = found[..] else {
+            let cause = format!("none of the table's files could be {}", file.display());
+            return Err(self.fault(None, cause));
         };
-        self.rows.retain(|row| row.file == own);
+        // `./a.pdb` and `a.pdb` are one file.
+        let spelling = |own: usize| parts(Path::new(&self.files[own]));
+        if !found.iter().all(|&own| spelling(own).eq(spelling(first))) {
+            let cause = format!("several of the table's files could be {}", file.display());
+            return Err(self.fault(None, cause));
+        }
+        self.rows.retain(|row| found.contains(&row.file));
         self.rows.iter_mut().for_each(|row| row.file = 0);
-        self.files = vec![self.files.swap_remove(own)];
+        self.files = vec![self.files.swap_remove(first)];
         Ok(self)
     }
 
@@ -56,11 +74,18 @@ impl TorsionTable {
     ///
     /// # Errors
     /// With its line, if a row's residue is missing, ambiguous or repeated, or lacks one of the row's
-    /// torsions; or if the table is about several files.
+    /// torsions; if the table is about several files; or if its residue names show that it is numbered
+    /// otherwise, unless that is [allowed](Self::allow_other_residues).
     pub fn edits(&self, protein: &Protein) -> Result<Vec<Edit>> {
         self.require_one_file()?;
+        let matches = self.match_rows(protein)?;
+        let name_of = |id| {
+            let residue = *protein.namesakes(id).first().filter(|&&it| protein.is_monomer(it))?;
+            Some(protein.structure().residues()[residue].name)
+        };
+        self.check_names(&placed(protein, &matches), name_of)?;
         let mut edits = Vec::new();
-        for (row, residue) in self.match_rows(protein)? {
+        for (row, residue) in matches {
             for &(name, value) in &row.torsions {
                 let fault = |error| self.fault(Some(row.line), error);
                 let present = protein.first_conformer(residue, name).map_err(fault)?;
@@ -80,22 +105,26 @@ impl TorsionTable {
     /// As [`edits`](Self::edits), if rows cannot be matched to residues.
     pub fn renamed_residue_count(&self, protein: &Protein) -> Result<usize> {
         self.require_one_file()?;
-        let is_renamed = |&(row, residue): &(&Row, usize)| {
-            let own = protein.structure().residues()[residue].name.to_ascii_uppercase();
-            let [own, given] =
-                [&own, &row.residue_name].map(|name| names::standard_residue(name).unwrap_or(name));
-            !given.is_empty() && own != given
-        };
-        Ok(self.match_rows(protein)?.into_iter().filter(is_renamed).count())
+        Ok(count_renamed(&placed(protein, &self.match_rows(protein)?)))
+    }
+
+    /// As [`renamed_residue_count`](Self::renamed_residue_count), for building `chains`.
+    pub fn renamed_residue_count_for(&self, chains: &[Sequence]) -> usize {
+        let built = built_residues(chains);
+        count_renamed(
+            &self.placed_among(&self.labels_for(&built), &built.iter().copied().collect()),
+        )
     }
 
     /// The table's torsions, for [`BuildOptions`](crate::protein::BuildOptions) to build `chains` with.
     ///
-    /// If its rows spell the sequences, they are taken in order, whatever their chains and numbers.
-    /// Otherwise they must use the labels of what is built: chain A and so on, numbered from 1.
+    /// If its rows spell the sequences, a few mutations apart, they are taken in order, whatever their
+    /// chains and numbers. Otherwise they must use the labels of what is built: chain A and so on,
+    /// numbered from 1.
     ///
     /// # Errors
-    /// If the table is about several files or models, or repeats a residue.
+    /// If the table is about several files or models, or repeats a residue; or if its residue names show
+    /// that it is numbered otherwise, unless that is [allowed](Self::allow_other_residues).
     pub fn torsions_for(&self, chains: &[Sequence]) -> Result<Vec<(TorsionId, f64)>> {
         self.require_one_file()?;
         if let Some(row) = self.rows.iter().find(|row| row.model != self.rows[0].model) {
@@ -103,22 +132,12 @@ impl TorsionTable {
                 self.fault(Some(row.line), "a second model starts here: keep the rows of one")
             );
         }
-        let built = chains.iter().enumerate().flat_map(|(index, chain)| {
-            let id =
-                move |number| ResidueId { chain: chain_id(index), number, insertion_code: None };
-            (1..).map(id).zip(chain.names())
-        });
-        let built: Vec<_> = built.collect();
-        let in_order = built.len() == self.rows.len()
-            && self.rows.iter().zip(&built).all(|(row, (_, name))| {
-                names::standard_residue(&row.residue_name) == names::standard_residue(name)
-            });
+        let built = built_residues(chains);
+        let (labels, names) = (self.labels_for(&built), built.into_iter().collect());
+        self.check_names(&self.placed_among(&labels, &names), |id| names.get(&id).copied())?;
         let mut torsions = Vec::new();
         let mut lines = HashMap::new();
-        for (index, row) in self.rows.iter().enumerate() {
-            let chain = if row.residue.chain.is_empty() { chain_id(0) } else { row.residue.chain };
-            let residue =
-                if in_order { built[index].0 } else { ResidueId { chain, ..row.residue } };
+        for (row, residue) in self.rows.iter().zip(labels) {
             if let Some(first) = lines.insert(residue, row.line) {
                 return Err(
                     self.fault(Some(row.line), format!("{residue} is also on line {first}"))
@@ -129,6 +148,36 @@ impl TorsionTable {
             );
         }
         Ok(torsions)
+    }
+
+    /// The residue that each row is for, of those that are built.
+    fn labels_for(&self, built: &[(ResidueId, Name)]) -> Vec<ResidueId> {
+        let pairs = self.rows.iter().zip(built);
+        let spelled =
+            pairs.filter(|(row, own)| !row.residue_name.is_empty() && !row.renames(own.1));
+        let spelled = spelled.count();
+        let by_label = self.rows.iter().map(|row| {
+            let chain = if row.residue.chain.is_empty() { chain_id(0) } else { row.residue.chain };
+            ResidueId { chain, ..row.residue }
+        });
+        let (by_label, names): (Vec<_>, _) = (by_label.collect(), built.iter().copied().collect());
+        let placed = self.placed_among(&by_label, &names);
+        // Another sequence's rows cannot spell this one, but may number as many.
+        let is_threaded = self.allows_other_residues && placed.len() < self.rows.len();
+        let in_order = 2 * spelled > built.len() && spelled > placed.len() - count_renamed(&placed);
+        if built.len() == self.rows.len() && (in_order || is_threaded) {
+            return built.iter().map(|own| own.0).collect();
+        }
+        by_label
+    }
+
+    fn placed_among(
+        &self,
+        labels: &[ResidueId],
+        names: &HashMap<ResidueId, Name>,
+    ) -> Vec<Placed<'_>> {
+        let rows = self.rows.iter().zip(labels);
+        rows.filter_map(|(row, id)| Some((row, *id, *names.get(id)?))).collect()
     }
 
     fn named_files(&self) -> usize {
@@ -239,4 +288,20 @@ impl TorsionTable {
         });
         by_name.collect()
     }
+}
+
+fn placed<'a>(protein: &Protein, matches: &[(&'a Row, usize)]) -> Vec<Placed<'a>> {
+    let name = |residue: usize| protein.structure().residues()[residue].name;
+    matches.iter().map(|&(row, own)| (row, protein.residue_id(own), name(own))).collect()
+}
+
+/// The labels and name of each residue that `chains` build.
+fn built_residues(chains: &[Sequence]) -> Vec<(ResidueId, Name)> {
+    let residues = chains.iter().enumerate().flat_map(|(index, sequence)| {
+        let chain = chain_id(index);
+        (1..)
+            .map(move |number| ResidueId { chain, number, insertion_code: None })
+            .zip(sequence.names())
+    });
+    residues.collect()
 }

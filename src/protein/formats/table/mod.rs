@@ -1,7 +1,10 @@
 //! The torsion table: a CSV file with a row for each residue and a column for each torsion.
 
 mod apply;
+mod columns;
+mod names;
 mod read;
+mod records;
 mod write;
 
 use std::collections::BTreeSet;
@@ -40,6 +43,7 @@ pub struct TorsionTable {
     has_chains: bool,
     /// The header cells that name no column of ours.
     unknown_columns: BTreeSet<String>,
+    allows_other_residues: bool,
     rows: Vec<Row>,
 }
 

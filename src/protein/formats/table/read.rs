@@ -3,32 +3,13 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
-use super::{FORMULA_STARTS, LABELS, Row, TorsionTable};
+use super::TorsionTable;
+use super::columns::{Columns, FILE, is_key, number};
+use super::records::{DELIMITERS, Record, records};
 use crate::Result;
-use crate::protein::{ResidueId, TorsionName};
-use crate::structure::Name;
 
-const FILE: usize = 0;
-const MODEL: usize = 1;
-const CHAIN: usize = 2;
-const NUMBER: usize = 3;
-const INSERTION_CODE: usize = 4;
-const RESIDUE_NAME: usize = 5;
-
-/// What other programs call some of the `LABELS`.
-const ALIASES: [(usize, &str); 4] = [
-    (MODEL, "model_number"),
-    (CHAIN, "chain_id"),
-    (INSERTION_CODE, "icode"),
-    (RESIDUE_NAME, "resname"),
-];
-
-/// Where a table keeps each column that we know.
-struct Columns {
-    count: usize,
-    labels: [Option<usize>; LABELS.len()],
-    torsions: Vec<(TorsionName, usize)>,
-}
+const NO_HEADER: &str = "no line is a header with the column residue_number: the table must be UTF-8 \
+                         CSV with the columns that `torsions` writes";
 
 impl TorsionTable {
     /// Reads a CSV file.
@@ -36,7 +17,7 @@ impl TorsionTable {
     /// # Errors
     /// If it cannot be read, or as [`from_csv`](Self::from_csv).
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        let table = crate::protein::formats::text::parse_file(path.as_ref(), Self::from_csv)?;
+        let table = crate::text::parse_file(path.as_ref(), Self::from_csv)?;
         Ok(Self { path: Some(path.as_ref().into()), ..table })
     }
 
@@ -45,54 +26,58 @@ impl TorsionTable {
     /// may have decimal commas, and lines above the header are skipped.
     ///
     /// # Errors
-    /// If there is no header, or a cell is malformed.
+    /// If there is no header, a cell is malformed, or a row would be lost: to a quote that is not
+    /// closed, to another delimiter, or by standing above the header.
     pub fn from_csv(text: &str) -> Result<Self> {
         let mut table = Self {
             path: None,
             files: Vec::new(),
             has_chains: false,
             unknown_columns: BTreeSet::new(),
+            allows_other_residues: false,
             rows: Vec::new(),
         };
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
         let delimiter = text.lines().find_map(|line| {
-            let names = |delimiter: &u8| {
-                line.split(char::from(*delimiter)).any(|cell| column_name(cell) == LABELS[NUMBER])
-            };
-            [b',', b';', b'\t'].into_iter().find(names)
+            DELIMITERS.into_iter().find(|&delimiter| line.split(delimiter).any(is_key))
         });
-        let no_header = "no line is a header with the column residue_number: the table must be \
-                         UTF-8 CSV with the columns that `torsions` writes";
-        let mut reader = csv::ReaderBuilder::new()
-            .delimiter(delimiter.ok_or_else(|| table.fault(None, no_header))?)
-            .has_headers(false)
-            .flexible(true)
-            .from_reader(text.as_bytes());
-        let mut columns = None;
-        let mut files = HashMap::new();
-        for record in reader.records() {
-            let record = record.map_err(|error| table.fault(None, error))?;
-            // The reader counts a record from the empty lines before it.
-            let line = record.position().map_or(0, |position| {
-                let ahead = text[position.byte() as usize..].bytes();
-                position.line() as usize + ahead.take_while(|&byte| byte == b'\n').count()
-            });
-            let fault = |cause| table.fault(Some(line), cause);
-            let cells: Vec<&str> = record.iter().map(|cell| unquote(cell.trim())).collect();
+        let delimiter = delimiter.ok_or_else(|| table.fault(None, NO_HEADER))?;
+        let (mut columns, mut files, mut above) = (None, HashMap::new(), Vec::<Record>::new());
+        for record in records(&text, delimiter) {
+            let record = record?;
+            let cells = record.cells();
+            let fault = |cause| crate::text::fault(Some(record.line), cause);
             // Tables that were joined end to end have several headers.
-            if cells.iter().any(|cell| cell.len() == LABELS[NUMBER].len() && is_key(cell)) {
+            if cells.iter().any(|cell| is_key(cell)) {
                 let header = Columns::new(&cells).map_err(fault)?;
-                table.has_chains = header.labels[CHAIN].is_some();
+                let is_row = |it: &Record| matches!(header.row(&it.cells(), 0), Ok(Some(row)) if !row.torsions.is_empty());
+                if let Some(row) = std::mem::take(&mut above).into_iter().find(is_row) {
+                    let cause = "this row stands above the header: move the header to the top";
+                    return Err(table.fault(Some(row.line), cause));
+                }
+                table.has_chains |= header.has_chains();
                 for (place, &cell) in cells.iter().enumerate() {
                     if !cell.is_empty() && !header.has(place) {
                         table.unknown_columns.insert(cell.into());
                     }
                 }
                 columns = Some(header);
-            } else if let Some(columns) = &columns
-                && let Some(mut row) = columns.row(&cells, line).map_err(fault)?
-            {
-                let file = columns.label(&cells, FILE);
+                continue;
+            }
+            let Some(columns) = &columns else {
+                above.push(record);
+                continue;
+            };
+            let file = columns.label(&cells, FILE);
+            let row = columns.row(&cells, record.line);
+            let is_remark = matches!(row, Ok(None));
+            if is_pasted(file, true) || (is_remark && is_pasted(&cells.join(" "), false)) {
+                return Err(fault(format!(
+                    "this looks like a row, but its cells are not parted by {delimiter:?} and lined \
+                     up as the header's are; start it with # if it is a remark"
+                )));
+            }
+            if let Some(mut row) = row.map_err(fault)? {
                 row.file = files.get(file).copied().unwrap_or_else(|| {
                     files.insert(file.to_owned(), table.files.len());
                     table.files.push(file.to_owned());
@@ -102,144 +87,15 @@ impl TorsionTable {
             }
         }
         if table.rows.is_empty() {
-            return Err(table.fault(None, if columns.is_some() { "no rows" } else { no_header }));
+            return Err(table.fault(None, if columns.is_some() { "no rows" } else { NO_HEADER }));
         }
         Ok(table)
     }
 }
 
-/// Takes off the quotes that the CSV reader leaves where a space comes before them.
-fn unquote(cell: &str) -> &str {
-    cell.strip_prefix('"').and_then(|cell| cell.strip_suffix('"')).unwrap_or(cell)
-}
-
-/// A header cell in lower case with underscores, and without a unit in brackets.
-fn column_name(cell: &str) -> String {
-    let cell = unquote(cell.trim().trim_start_matches(['\u{feff}', '#']).trim());
-    let cell = cell.to_lowercase();
-    let name = ["(deg)", "(degrees)", "(°)"].iter().find_map(|unit| cell.strip_suffix(unit));
-    name.unwrap_or(&cell).trim().replace([' ', '-'], "_").replace("chi_", "chi")
-}
-
-fn is_key(cell: &str) -> bool {
-    column_name(cell) == LABELS[NUMBER]
-}
-
-/// A number, also with a decimal comma, a typographic minus or a spreadsheet's apostrophe.
-fn number(cell: &str) -> Option<f64> {
-    let cell = cell.trim_start_matches('\'').trim_end_matches('°').trim();
-    let value: f64 =
-        cell.parse().or_else(|_| cell.replace(',', ".").replace('−', "-").parse()).ok()?;
-    value.is_finite().then_some(value)
-}
-
-fn integer(cell: &str, column: &str) -> Result<i32, String> {
-    let whole = number(cell).filter(|&value| f64::from(value as i32) == value);
-    // 1,000 and 1.000 are a thousand in some places, and one in others.
-    let grouped = cell.ends_with(",000") || cell.ends_with(".000");
-    let whole = whole.filter(|_| !grouped).map(|value| value as i32);
-    whole.ok_or_else(|| format!("the {column} {cell:?} is not a plain whole number"))
-}
-
-/// Whether a cell is empty, or holds what R, pandas or a spreadsheet writes for a missing value.
-fn is_blank(cell: &str) -> bool {
-    ["", "-", "–", "na", "nan", "n/a", "#n/a", "null", "none"]
-        .iter()
-        .any(|mark| cell.eq_ignore_ascii_case(mark))
-}
-
-fn is_radians(unit: &str) -> bool {
-    let unit = unit.trim_matches(['(', ')', '[', ']']);
-    ["rad", "radian", "radians"].iter().any(|word| unit.eq_ignore_ascii_case(word))
-}
-
-impl Columns {
-    fn new(cells: &[&str]) -> Result<Self, String> {
-        let names: Vec<String> = cells.iter().map(|cell| column_name(cell)).collect();
-        let place = |name: &str| {
-            let mut places = (0..names.len()).filter(|&place| names[place] == name);
-            let first = places.next();
-            places.next().map_or(Ok(first), |_| Err(format!("two columns are called {name}")))
-        };
-        let mut columns = Self { count: cells.len(), labels: [None; _], torsions: Vec::new() };
-        for (label, name) in columns.labels.iter_mut().zip(LABELS) {
-            *label = place(name)?;
-        }
-        for (label, alias) in ALIASES {
-            if columns.labels[label].is_none() {
-                columns.labels[label] = place(alias)?;
-            }
-        }
-        for &name in TorsionName::ALL {
-            columns.torsions.extend(place(name.as_str())?.map(|place| (name, place)));
-        }
-        if columns.torsions.is_empty() {
-            return Err("no column has a torsion's name, such as phi, psi or chi1".into());
-        }
-        Ok(columns)
-    }
-
-    fn has(&self, place: usize) -> bool {
-        self.labels.contains(&Some(place)) || self.torsions.iter().any(|&(_, own)| own == place)
-    }
-
-    /// A label's cell, without the apostrophe that kept it from being a formula.
-    fn label<'a>(&self, cells: &[&'a str], label: usize) -> &'a str {
-        let cell = self.labels[label].and_then(|place| cells.get(place)).map_or("", |cell| cell);
-        cell.strip_prefix('\'').filter(|text| text.starts_with(FORMULA_STARTS)).unwrap_or(cell)
-    }
-
-    /// The row in `cells`, unless they are empty, a remark or units.
-    fn row(&self, cells: &[&str], line: usize) -> Result<Option<Row>, String> {
-        let label = |label| self.label(cells, label);
-        if cells.iter().skip(self.count).any(|cell| !cell.is_empty()) {
-            return Err(format!("there are more cells than the header's {}", self.count));
-        }
-        let angles = || self.torsions.iter().filter_map(|&(_, place)| cells.get(place).copied());
-        let has_digit = |cell: &str| cell.contains(|own: char| own.is_ascii_digit());
-        // A row with a slip in each cell is still no remark.
-        let has_angle = || {
-            angles()
-                .any(|cell| number(cell).is_some() || has_digit(cell) && has_digit(label(NUMBER)))
-        };
-        let residue_number = match integer(label(NUMBER), LABELS[NUMBER]) {
-            Err(_) if angles().any(is_radians) => {
-                return Err("the angles are in radians: convert them to degrees".into());
-            }
-            Err(_) if !has_angle() => return Ok(None),
-            Err(_) if is_blank(label(NUMBER)) => {
-                return Err("the row has torsions but no residue_number: fill that in, or delete \
-                            the row if it holds totals"
-                    .into());
-            }
-            own => own?,
-        };
-        let mut torsions = Vec::new();
-        for &(name, place) in &self.torsions {
-            let Some(cell) = cells.get(place).filter(|cell| !is_blank(cell)) else { continue };
-            let degrees =
-                number(cell).filter(|degrees| degrees.abs() <= 360.0).ok_or_else(|| {
-                    format!("the {name} {cell:?} is not a number of degrees from -360 to 360")
-                })?;
-            torsions.push((name, degrees.to_radians()));
-        }
-        let code = if is_blank(label(INSERTION_CODE)) { "" } else { label(INSERTION_CODE) };
-        if code.chars().count() > 1 {
-            return Err(format!("the insertion_code {code:?} is not one character"));
-        }
-        let chain = Name::new(label(CHAIN)).map_err(|error| error.to_string())?;
-        let model = (!is_blank(label(MODEL))).then(|| integer(label(MODEL), LABELS[MODEL]));
-        Ok(Some(Row {
-            line,
-            file: 0,
-            model: model.transpose()?,
-            residue: ResidueId {
-                chain,
-                number: residue_number,
-                insertion_code: code.chars().next(),
-            },
-            residue_name: label(RESIDUE_NAME).to_ascii_uppercase(),
-            torsions,
-        }))
-    }
+/// Whether `text` holds a row with some other delimiter: a residue number and an angle at least. A
+/// file's name may well have numbers between its spaces and commas.
+fn is_pasted(text: &str, is_file_name: bool) -> bool {
+    let parts: &[char] = if is_file_name { &[';', '\t'] } else { &[';', '\t', ',', '|', ' '] };
+    !text.starts_with('#') && text.split(parts).filter_map(number).nth(1).is_some()
 }
