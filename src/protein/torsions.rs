@@ -63,10 +63,12 @@ impl Protein {
     /// The indices of the residues that can have named torsions, in all models: the amino acids and
     /// nucleotides, with the first residue type only where a position has several.
     pub fn monomers(&self) -> impl Iterator<Item = usize> {
-        self.chemistry.roles.iter().enumerate().filter_map(|(residue, role)| {
-            let template = role.template?;
-            ((role.polymer || !template.generic) && !role.alternate).then_some(residue)
-        })
+        (0..self.chemistry.roles.len()).filter(|&residue| self.is_monomer(residue))
+    }
+
+    pub(super) fn is_monomer(&self, residue: usize) -> bool {
+        let role = &self.chemistry.roles[residue];
+        role.template.is_some_and(|template| role.polymer || !template.generic) && !role.alternate
     }
 
     /// Every defined torsion of every one of the [`monomers`](Self::monomers), at its first altloc.

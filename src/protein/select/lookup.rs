@@ -1,8 +1,7 @@
 //! From the labels that users write to indices, and back.
 
-use crate::protein::select::ids::Position;
+use crate::protein::select::ranges::RangeIndex;
 use crate::protein::{Protein, ResidueId, ResidueRange};
-use crate::structure::Name;
 use crate::{Error, Result};
 
 impl Protein {
@@ -68,39 +67,7 @@ impl Protein {
     /// # Errors
     /// If there are none.
     pub fn find_range(&self, range: ResidueRange) -> Result<Vec<usize>> {
-        let residues = self.structure.residues();
-        let position =
-            |&run: &usize| -> Position { (residues[run].number, residues[run].insertion_code) };
-        let mut found = Vec::new();
-        for model in self.structure.models() {
-            let chain: Vec<usize> = self.structure.chains()[model.chains()]
-                .iter()
-                .filter(|chain| {
-                    chain.id == range.chain || is_segment(chain.segment_id, range.chain)
-                })
-                .flat_map(|chain| chain.residues())
-                .filter(|&run| self.is_first_run(run))
-                .collect();
-            let Some([first, last]) = range.ends else {
-                found.extend(chain);
-                continue;
-            };
-            let found_before = found.len();
-            let mut open: Option<Vec<usize>> = None;
-            for site in chain.chunk_by(|one, other| position(one) == position(other)) {
-                if position(&site[0]) == first {
-                    open = Some(Vec::new());
-                }
-                open.iter_mut().for_each(|stretch| stretch.extend(site));
-                if position(&site[0]) == last {
-                    found.extend(open.take().unwrap_or_default());
-                }
-            }
-            if found.len() == found_before && first != last {
-                found.extend(chain.iter().filter(|run| (first..=last).contains(&position(run))));
-            }
-        }
-        if found.is_empty() { Err(self.absent(range)) } else { Ok(found) }
+        RangeIndex::new(self).find(range)
     }
 
     /// Every residue called `id`, in file order, without further residue types at one position.
@@ -129,7 +96,7 @@ impl Protein {
         index
     }
 
-    fn is_first_run(&self, run: usize) -> bool {
+    pub(super) fn is_first_run(&self, run: usize) -> bool {
         self.chemistry.residue_of[self.structure.residues()[run].atoms().start] as usize == run
     }
 
@@ -149,7 +116,7 @@ impl Protein {
     }
 
     /// The error for residues that are not there, which says what is.
-    fn absent(&self, range: ResidueRange) -> Error {
+    pub(super) fn absent(&self, range: ResidueRange) -> Error {
         let chains = &self.structure.chains()[self.structure.models()[0].chains()];
         let own = chains.iter().find(|chain| chain.id == range.chain);
         let is_backwards = range.ends.is_some_and(|[first, last]| first > last);
@@ -170,8 +137,4 @@ impl Protein {
             format!("there is no chain {:?} for {range}: the chains are {ids}{more}", range.chain)
         })
     }
-}
-
-fn is_segment(segment: Name, label: Name) -> bool {
-    !segment.is_empty() && segment == label
 }

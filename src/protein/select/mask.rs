@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use crate::kinematics::{Dof, Joint};
 use crate::protein::chemistry::templates::{Family, amino};
+use crate::protein::select::ranges::RangeIndex;
 use crate::protein::{Protein, ResidueRange, TorsionId, TorsionName};
 use crate::{Error, Result};
 
@@ -143,6 +144,7 @@ impl Protein {
     /// closure bond.
     pub fn free_indices(&self, mask: &MoveMask) -> Result<Vec<usize>> {
         let mut free = vec![false; 4 * self.forest.row_count()];
+        let mut ranges = RangeIndex::new(self);
         for &(target, state) in &mask.rules {
             let mut set = |index: usize| free[index] = state;
             match target {
@@ -154,10 +156,10 @@ impl Protein {
                     }
                 }
                 Target::Kind(kind, range) => {
-                    let mut chosen = vec![range.is_none(); self.structure.residues().len()];
-                    if let Some(range) = range {
-                        self.find_range(range)?.iter().for_each(|&residue| chosen[residue] = true);
-                    }
+                    let chosen = match range {
+                        Some(range) => ranges.find(range)?,
+                        None => (0..self.structure.residues().len()).collect(),
+                    };
                     self.visit_torsions(kind, &chosen, &mut set);
                     self.visit_atoms(kind, &chosen, &mut set);
                 }
@@ -166,14 +168,14 @@ impl Protein {
         Ok((0..free.len()).filter(|&index| free[index]).collect())
     }
 
-    fn visit_torsions(&self, kind: Freedom, chosen: &[bool], visit: &mut impl FnMut(usize)) {
+    fn visit_torsions(&self, kind: Freedom, chosen: &[usize], visit: &mut impl FnMut(usize)) {
         let names = TorsionName::ALL.iter().filter(|name| match kind {
             Freedom::Torsion(own) => own == **name,
             Freedom::Backbone => name.is_backbone(),
             Freedom::SideChains => !name.is_backbone(),
             _ => matches!(kind, Freedom::Torsions | Freedom::Rings),
         });
-        for residue in self.monomers().filter(|&residue| chosen[residue]) {
+        for &residue in chosen.iter().filter(|&&residue| self.is_monomer(residue)) {
             if kind == Freedom::EndCarbonyls {
                 self.visit_end_carbonyl(residue, visit);
             }
@@ -197,11 +199,10 @@ impl Protein {
         }
     }
 
-    fn visit_atoms(&self, kind: Freedom, chosen: &[bool], visit: &mut impl FnMut(usize)) {
-        for (node, joint) in self.forest.joints().enumerate() {
-            if !chosen[self.chemistry.residue_of[node] as usize] {
-                continue;
-            }
+    fn visit_atoms(&self, kind: Freedom, chosen: &[usize], visit: &mut impl FnMut(usize)) {
+        let residues = chosen.iter().filter(|&&residue| self.is_first_run(residue));
+        let atoms = residues.flat_map(|&residue| self.chemistry.atoms_of(&self.structure, residue));
+        for node in atoms.map(|atom| atom as usize) {
             let mut offer = |own: Freedom, dofs: &[Dof]| {
                 if kind == own || kind == Freedom::Everything {
                     dofs.iter()
@@ -209,7 +210,7 @@ impl Protein {
                         .for_each(&mut *visit);
                 }
             };
-            match joint {
+            match self.forest.joint(node) {
                 Joint::Root => offer(Freedom::Placement, &Dof::JUMP),
                 Joint::Jump(_) => offer(Freedom::Jumps, &Dof::JUMP),
                 Joint::Bond(parent) => {
