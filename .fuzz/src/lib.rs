@@ -33,10 +33,25 @@ pub fn check_structure(bytes: &[u8]) {
     }
     let mut selection = Selection::default();
     (selection.altlocs, selection.waters) = (Altlocs::First, false);
-    if let Ok(selected) = structure.select(&selection) {
-        assert!(selected.atoms().len() <= structure.atoms().len());
-    }
+    selection.chains = vec![structure.chains()[0].id];
+    selection.models = vec![structure.models()[0].number];
+    let selected = structure.select(&selection).unwrap_or(structure.clone());
+    check_mending(selected, bytes.len());
     check_protein(&Protein::new(structure));
+}
+
+/// Whatever the other records hold, they are mended after a move into a file that reads back.
+fn check_mending(mut structure: Structure, seed: usize) {
+    let first = seed % structure.atoms().len();
+    structure.positions_mut()[first..].iter_mut().for_each(|[x, y, _]| (*x, *y) = (*y, -*x));
+    for format in [structure.format().unwrap(), Format::Mmcif] {
+        let mut text = Vec::new();
+        match structure.write_to(&mut text, format) {
+            Err(Error::Unrepresentable(_)) if format != Format::Mmcif => continue,
+            written => written.unwrap(),
+        }
+        assert_eq!(Structure::from_bytes(&text).unwrap().atoms().len(), structure.atoms().len());
+    }
 }
 
 /// Any structure has a forest that gives its positions back, and a torsion table.

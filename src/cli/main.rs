@@ -22,7 +22,7 @@ use messages::Usage;
 use options::Machine;
 
 const AFTER_HELP: &str = "\
-Structures are PDB or mmCIF files, gzipped or not. Lengths are in ångströms and angles in degrees.
+Structures are PDB, mmCIF, GRO or PQR files, gzipped or not. Lengths are in ångströms and angles in degrees.
 Exit status: 0 done, 1 some input failed, 2 wrong usage.
 
 Examples:

@@ -88,6 +88,10 @@ impl Atoms {
         selection.waters = !self.no_waters;
         selection.hydrogens = !self.no_hydrogens;
         let structure = Structure::read(path)?;
+        structure
+            .warnings()
+            .iter()
+            .for_each(|text| say("warning", format_args!("{}: {text}", path.display())));
         if selection == Selection::default() {
             return Ok(structure);
         }

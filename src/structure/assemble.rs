@@ -7,7 +7,8 @@ use super::complete::Tally;
 use super::limits::{MAX_ATOMS, MAX_LINK_RECORDS, too_many_links};
 use super::links::{self, Entry, LinkRecord};
 use super::recognise::is_water_name;
-use super::{Atom, Cell, ComponentBond, Element, Name, Structure, StructureBuilder};
+use super::source::{Records, Source};
+use super::{Atom, Cell, ComponentBond, Element, Name, Structure, StructureBuilder, pdb, text};
 
 /// Ångströms. Neighbours in a CA or P trace are further apart, and two places of one atom closer.
 const TRACE_STEP: f64 = 2.7;
@@ -29,6 +30,11 @@ pub struct Assembler {
     /// The bonds of each residue name, or `None` if two entries disagree about them.
     components: HashMap<Name, Option<Vec<ComponentBond>>>,
     tally: Option<Tally>,
+    /// How many atoms were left out for having no position, and the first of them.
+    unplaced: (usize, String),
+    /// Whether the file has given a two-letter chain id that may be the end of a residue's name.
+    pub has_doubtful_chains: bool,
+    second_entry: Option<usize>,
 }
 
 #[derive(Default)]
@@ -50,6 +56,34 @@ impl Assembler {
 
     pub fn atom_count(&self) -> usize {
         self.builder.atoms().len()
+    }
+
+    pub fn model_start(&self) -> usize {
+        self.builder.model_start()
+    }
+
+    /// Takes note that a header of another entry starts here.
+    pub fn begin_header(&mut self) {
+        if self.atom_count() > 0 {
+            self.second_entry.get_or_insert(self.atom_count());
+        }
+    }
+
+    /// Takes note of an atom that has no position, which is how some tools list one that they did not
+    /// model. Returns whether it is such an atom: its occupancy is 0, and no coordinate is a number.
+    #[cold]
+    pub fn leave_out(&mut self, fields: [&[u8]; 3], occupancy: &[u8], label: &[&[u8]]) -> bool {
+        let is_absent = |field: &&[u8]| {
+            field.trim_ascii().is_empty() || text::decimal(field).is_some_and(f64::is_nan)
+        };
+        let is_unplaced = fields.iter().all(is_absent) && text::decimal(occupancy) == Some(0.0);
+        if is_unplaced && self.unplaced.0 == 0 {
+            let parts =
+                label.iter().map(|part| String::from_utf8_lossy(&part[..part.len().min(16)]));
+            self.unplaced.1 = Vec::from_iter(parts.map(|part| part.trim().to_owned())).join(":");
+        }
+        self.unplaced.0 += usize::from(is_unplaced);
+        is_unplaced
     }
 
     /// Starts one of several entries in a file. Link records hold only within theirs.
@@ -224,15 +258,37 @@ impl Assembler {
     /// The structure. `add_links` adds those of the format's links that are not records of names.
     pub fn finish(
         mut self,
+        records: Records,
         add_links: impl FnOnce(&mut Structure) -> Result<(), String>,
     ) -> Result<Structure, String> {
+        let mut source = Source::new(records);
+        source.second_entry = self.second_entry;
+        if let (count @ 1.., first) = self.unplaced {
+            let atoms = if count == 1 { "1 atom".into() } else { format!("{count} atoms") };
+            source.warnings.push(format!(
+                "left out {atoms} with occupancy 0 and no coordinates, from {first}"
+            ));
+        }
+        let mut pieces = None;
         if self.scattered {
-            self.builder = gather_models(&self.builder.finish());
+            let (whole, mut order) = (self.builder.finish(), Vec::new());
+            self.builder = gather_models(&whole, &mut order);
+            pieces = Some((whole, order));
         }
         let bonds = self.components.into_values().flatten().flatten();
         bonds.for_each(|bond| self.builder.add_component_bond(bond));
         let mut structure = self.builder.finish();
+        match pieces {
+            None => structure.set_source(source),
+            Some((mut whole, order)) => {
+                whole.set_source(source);
+                structure.descend_from(&whole, order.into_iter());
+            }
+        }
         let labels = Arc::make_mut(&mut structure.labels);
+        if self.has_doubtful_chains {
+            pdb::rejoin(labels, self.entries.iter_mut().flat_map(|entry| &mut entry.records));
+        }
         for (first_atom, cell) in self.cells {
             let model = labels.models.partition_point(|model| model.atoms().start < first_atom);
             if model < labels.models.len() || labels.cells.is_empty() {
@@ -255,7 +311,8 @@ fn letters(name: &str) -> &str {
 }
 
 /// Puts the pieces of each model together, in the order in which the models first appear.
-fn gather_models(structure: &Structure) -> StructureBuilder {
+/// `order` gets the old index of each atom.
+fn gather_models(structure: &Structure, order: &mut Vec<usize>) -> StructureBuilder {
     let mut ranks = HashMap::new();
     for (index, piece) in structure.models().iter().enumerate() {
         ranks.entry(piece.number).or_insert(index);
@@ -272,6 +329,7 @@ fn gather_models(structure: &Structure) -> StructureBuilder {
             }
             for residue in &structure.residues()[chain.residues()] {
                 builder.begin_residue(residue.name, residue.number, residue.insertion_code);
+                order.extend(residue.atoms());
                 for index in residue.atoms() {
                     builder.add_atom(structure.atoms()[index], structure.positions()[index]);
                 }

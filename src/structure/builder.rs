@@ -5,7 +5,11 @@ use std::sync::Arc;
 use super::limits::{MAX_ATOMS, link_budget};
 use super::model::Labels;
 use super::parts::Span;
-use super::{Atom, Cell, Chain, ComponentBond, Link, Model, Name, Residue, Structure, recognise};
+use super::source::{Records, Source};
+use super::{
+    Atom, Cell, Chain, ChainSequence, ComponentBond, Link, Model, Name, Residue, Structure,
+    recognise,
+};
 use crate::{Error, Result};
 
 /// Makes a [`Structure`], atom by atom in file order.
@@ -28,6 +32,7 @@ use crate::{Error, Result};
 pub struct StructureBuilder {
     labels: Labels,
     positions: Vec<[f64; 3]>,
+    sequences: Vec<ChainSequence>,
     /// The highest level that the next atom opens.
     opens: Level,
     model: i32,
@@ -55,6 +60,7 @@ impl StructureBuilder {
         Self {
             labels: Labels::default(),
             positions: Vec::new(),
+            sequences: Vec::new(),
             opens: Level::Model,
             model: 1,
             chain: (Name::literal("A"), Name::default()),
@@ -111,6 +117,11 @@ impl StructureBuilder {
         self.labels.links_are_complete = complete;
     }
 
+    /// Declares a polymer's whole sequence, which both formats then write.
+    pub fn add_sequence(&mut self, sequence: ChainSequence) {
+        self.sequences.push(sequence);
+    }
+
     /// Adds a bond to every residue of one name.
     pub fn add_component_bond(&mut self, bond: ComponentBond) {
         self.labels.component_bonds.push(bond);
@@ -136,7 +147,11 @@ impl StructureBuilder {
         if self.positions.len() > MAX_ATOMS || links.len() > link_budget(MAX_ATOMS) {
             return Err(Error::InvalidInput("more atoms or links than the limit".into()));
         }
+        let sequences = std::mem::take(&mut self.sequences);
         let mut structure = self.finish();
+        if !sequences.is_empty() {
+            structure.set_source(Source::new(Records::Sequences(sequences)));
+        }
         check(&structure, &links).map_err(Error::InvalidInput)?;
         structure.set_links(links);
         Ok(structure)
@@ -157,13 +172,22 @@ impl StructureBuilder {
             residue.water = recognise::is_water(residue.name, atoms);
         }
         self.labels.component_bonds.sort_by_key(|bond| bond.residue);
-        Structure { labels: Arc::new(self.labels), positions: self.positions }
+        Structure {
+            labels: Arc::new(self.labels),
+            positions: self.positions,
+            provenance: Default::default(),
+        }
     }
 
     pub(super) fn reserve(&mut self, atoms: usize) {
         self.labels.residues.reserve(atoms / 6);
         self.labels.atoms.reserve(atoms);
         self.positions.reserve(atoms);
+    }
+
+    /// The first atom of the last model that has one.
+    pub(super) fn model_start(&self) -> usize {
+        self.labels.models.last().map_or(0, |model| model.atoms.start as usize)
     }
 
     pub(super) fn atoms(&self) -> &[Atom] {

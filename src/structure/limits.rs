@@ -31,3 +31,8 @@ pub fn link_budget(atoms: usize) -> usize {
 pub fn too_many_links() -> String {
     "there are more links than the limit: 2 million records, or 200,000 and 16 an atom".into()
 }
+
+/// The most bytes of other records that are kept, for so many atoms.
+pub fn record_budget(atoms: usize) -> usize {
+    (256 << 20) + 256 * atoms
+}

@@ -214,3 +214,40 @@ fn link_candidates(structure: &Structure, record: &LinkRecord, sides: [&[Found];
     }
     links
 }
+
+impl Structure {
+    /// The component bonds of a model's ligands and modified residues, atom by atom, for a format that
+    /// has no dictionary. A residue that repeats an atom's name has none.
+    pub(super) fn component_links(&self, model: &Model) -> Vec<Link> {
+        let (mut links, all) = (Vec::new(), self.component_bonds());
+        let residues = self.residues()[model.residues()].iter();
+        for residue in residues
+            .filter(|it| !all.is_empty() && !it.name.is_standard_residue() && !it.is_water())
+        {
+            let bonds = &all[all.partition_point(|bond| bond.residue < residue.name)..];
+            let bonds = &bonds[..bonds.partition_point(|bond| bond.residue == residue.name)];
+            let key = |atom: usize| (self.atoms()[atom].name, self.atoms()[atom].altloc);
+            let mut atoms: Vec<usize> = residue.atoms().collect();
+            atoms.sort_by_key(|&atom| key(atom));
+            if atoms.windows(2).any(|pair| key(pair[0]) == key(pair[1])) {
+                continue;
+            }
+            let named = |name: Name| {
+                let from = &atoms[atoms.partition_point(|&atom| key(atom).0 < name)..];
+                from.iter().copied().take_while(move |&atom| key(atom).0 == name)
+            };
+            for bond in bonds {
+                for one in named(bond.atoms[0]) {
+                    let others = named(bond.atoms[1]).filter(|&it| {
+                        it != one && self.atoms()[it].coexists_with(&self.atoms()[one])
+                    });
+                    links.extend(others.map(|other| Link {
+                        order: bond.order,
+                        ..Link::new([one, other], LinkKind::Unspecified)
+                    }));
+                }
+            }
+        }
+        links
+    }
+}

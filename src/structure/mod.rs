@@ -1,9 +1,10 @@
-//! Atoms as a file gives them: PDB and mmCIF in and out, selection and superposition.
+//! Atoms as a file gives them: PDB, mmCIF, GRO and PQR in and out, selection and superposition.
 
 mod assemble;
 mod builder;
 mod complete;
 mod element;
+mod gro;
 #[cfg(feature = "pdbtbx")]
 mod interop;
 mod limits;
@@ -17,6 +18,8 @@ mod pdb;
 mod read;
 mod recognise;
 mod select;
+mod sequence;
+mod source;
 mod superpose;
 mod text;
 mod write;
@@ -30,5 +33,6 @@ pub use name::Name;
 pub use output::OutputFile;
 pub use parts::{Atom, BondOrder, Cell, Chain, ComponentBond, Link, LinkKind, Model, Residue};
 pub use select::{Altlocs, Selection};
+pub use sequence::ChainSequence;
 pub use superpose::{Superposition, rmsd};
 pub use write::{ConformerWriter, Format};

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use super::source::Provenance;
 use super::{Atom, Cell, Chain, ComponentBond, Link, Model, Residue};
 use crate::Result;
 use crate::error::check_length;
@@ -10,11 +11,12 @@ use crate::error::check_length;
 /// Every atom of every model, in the file's order. There is at least one.
 ///
 /// Models, chains and residues are ranges of indices into flat slices. Clones share everything but
-/// the positions.
+/// the positions. It also carries its file's other records for the writers, which `==` does not compare.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Structure {
     pub(super) labels: Arc<Labels>,
     pub(super) positions: Vec<[f64; 3]>,
+    pub(super) provenance: Provenance,
 }
 
 /// Everything but the positions.
@@ -47,16 +49,22 @@ impl Structure {
 
     /// The positions, to move atoms in place. The writers refuse any that are not finite.
     pub fn positions_mut(&mut self) -> &mut [[f64; 3]] {
+        self.remember();
         &mut self.positions
     }
 
-    /// The same atoms at new positions. Nothing else is copied.
+    /// The same atoms at new positions. They share everything else.
     ///
     /// # Errors
     /// Unless there is one position for each atom.
     pub fn with_positions(&self, positions: Vec<[f64; 3]>) -> Result<Self> {
         check_length("positions", positions.len(), self.positions.len())?;
-        Ok(Self { labels: Arc::clone(&self.labels), positions })
+        self.remember();
+        Ok(Self {
+            labels: Arc::clone(&self.labels),
+            positions,
+            provenance: self.provenance.clone(),
+        })
     }
 
     /// The residues of all models.

@@ -1,15 +1,16 @@
-//! Reading a file of either format.
+//! Reading a file of any format.
 
 use std::io::Read;
 use std::path::Path;
 
-use super::limits::{MAX_TEXT_WITHOUT_ATOMS, line_budget};
-use super::{Structure, mmcif, pdb};
+use super::limits::{MAX_TEXT_WITHOUT_ATOMS, line_budget, record_budget};
+use super::{Format, Structure, gro, mmcif, pdb, text};
 use crate::Result;
 use crate::text::{GZIP_MAGIC, LineParser, fault, parse_lines, with_file};
 
 impl Structure {
-    /// Reads a PDB or mmCIF file, gzipped or not. The contents decide which, not the name.
+    /// Reads a PDB, mmCIF, GRO or PQR file, gzipped or not. The contents decide which. Only a PQR file
+    /// that could pass for PDB needs its name.
     ///
     /// ```
     /// let structure = kinscan::structure::Structure::read("data/1l2y.pdb.gz")?;
@@ -23,7 +24,10 @@ impl Structure {
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let gzipped = path.extension().is_some_and(|extension| extension == "gz");
-        with_file(path, |mut file, size| parse(&mut file, expected_atoms(size as usize, gzipped)))
+        let is_pqr = Format::of_path(path) == Some(Format::Pqr);
+        with_file(path, |mut file, size| {
+            parse(&mut file, expected_atoms(size as usize, gzipped), is_pqr)
+        })
     }
 
     /// As [`read`](Self::read), from a file's bytes.
@@ -32,7 +36,7 @@ impl Structure {
     /// As for [`read`](Self::read).
     pub fn from_bytes(mut bytes: &[u8]) -> Result<Self> {
         let atoms = expected_atoms(bytes.len(), bytes.starts_with(&GZIP_MAGIC));
-        parse(&mut bytes, atoms)
+        parse(&mut bytes, atoms, false)
     }
 
     /// As [`read`](Self::read), from a stream. It needs no buffering.
@@ -40,7 +44,7 @@ impl Structure {
     /// # Errors
     /// As for [`read`](Self::read).
     pub fn from_reader(mut reader: impl Read) -> Result<Self> {
-        parse(&mut reader, 0)
+        parse(&mut reader, 0, false)
     }
 }
 
@@ -49,47 +53,56 @@ fn expected_atoms(size: usize, gzipped: bool) -> usize {
     (size / if gzipped { 18 } else { 78 }).min(1 << 20)
 }
 
-fn parse(source: &mut dyn Read, expected_atoms: usize) -> Result<Structure> {
-    let mut parser = EitherFormat {
-        pdb: pdb::Reader::new(expected_atoms),
-        mmcif: None,
-        expected_atoms,
-        last_atom: (0, 0),
-    };
+fn parse(source: &mut dyn Read, expected_atoms: usize, is_pqr: bool) -> Result<Structure> {
+    let reader = Reader::Pdb(pdb::Reader::new(expected_atoms, is_pqr));
+    let mut parser = AnyFormat { reader, expected_atoms, opening: Vec::new(), last_atom: (0, 0) };
     let lines = parse_lines(source, &mut parser)?;
-    if let Some(mmcif) = &mut parser.mmcif {
+    if let Reader::Mmcif(mmcif) = &mut parser.reader {
         mmcif.end_of_file().map_err(|cause| fault(Some(lines), cause))?;
     }
-    let structure = match (parser.atom_count(), parser.mmcif) {
+    let structure = match (parser.atom_count(), parser.reader) {
         (0, _) if lines == 0 => Err("the file is empty".into()),
-        (0, Some(_)) => Err("no atoms: the mmCIF file has no _atom_site rows".into()),
-        (0, None) => Err("no atoms: there is no ATOM or HETATM record, nor an mmCIF block".into()),
-        (_, Some(mmcif)) => mmcif.finish(),
-        (_, None) => parser.pdb.finish(),
+        (0, Reader::Mmcif(_)) => Err("no atoms: the mmCIF file has no _atom_site rows".into()),
+        (0, _) => {
+            Err("no atoms: there is no ATOM or HETATM record, mmCIF block or GRO frame".into())
+        }
+        (_, Reader::Pdb(pdb)) => pdb.finish(),
+        (_, Reader::Mmcif(mmcif)) => mmcif.finish(),
+        (_, Reader::Gro(gro)) => gro.finish(),
     };
     structure.map_err(|cause| fault(None, cause))
 }
 
-/// A file is PDB unless a line that only mmCIF can have comes before the first atom, so that either
-/// may start with a title.
-struct EitherFormat {
-    pdb: pdb::Reader,
-    mmcif: Option<mmcif::Reader>,
+#[expect(clippy::large_enum_variant, reason = "there is one for a file, on the stack")]
+enum Reader {
+    Pdb(pdb::Reader),
+    Mmcif(mmcif::Reader),
+    Gro(gro::Reader),
+}
+
+/// A file is PDB unless a line that only another format can have comes before the first atom, so that
+/// any may start with a title.
+struct AnyFormat {
+    reader: Reader,
     expected_atoms: usize,
+    /// The first lines that are not PDB's records, for another format's reader to start with.
+    opening: Vec<Vec<u8>>,
     /// The numbers of atoms and of bytes, as of the last bufferful that had an atom.
     last_atom: (usize, u64),
 }
 
-impl LineParser for EitherFormat {
+impl LineParser for AnyFormat {
     #[inline]
     fn line(&mut self, line: &[u8], complete: bool) -> Result<(), String> {
-        if self.mmcif.is_none() && self.pdb.atom_count() == 0 && mmcif::is_recognised(line) {
-            self.pdb = pdb::Reader::new(0);
-            self.mmcif = Some(mmcif::Reader::new(self.expected_atoms));
+        if matches!(&self.reader, Reader::Pdb(pdb) if pdb.atom_count() == 0)
+            && !line.starts_with(b"REMARK")
+        {
+            self.recognise(line)?;
         }
-        match &mut self.mmcif {
-            Some(mmcif) => mmcif.line(line),
-            None => self.pdb.line(line, complete),
+        match &mut self.reader {
+            Reader::Pdb(pdb) => pdb.line(line, complete),
+            Reader::Mmcif(mmcif) => mmcif.line(line),
+            Reader::Gro(gro) => gro.line(line),
         }
     }
 
@@ -100,6 +113,9 @@ impl LineParser for EitherFormat {
         }
         if lines > line_budget(atoms) {
             Err("there are more lines than the limit of 10 million and 32 an atom".into())
+        } else if self.carried_bytes() > record_budget(atoms) {
+            Err("the records other than atoms pass the limit of 256 MiB and 256 bytes an atom"
+                .into())
         } else if bytes - self.last_atom.1 > MAX_TEXT_WITHOUT_ATOMS {
             Err(format!(
                 "there is no atom within the limit of {} MiB",
@@ -111,8 +127,47 @@ impl LineParser for EitherFormat {
     }
 }
 
-impl EitherFormat {
+impl AnyFormat {
+    /// Hands the file to another reader, if this line shows that it is not PDB.
+    fn recognise(&mut self, line: &[u8]) -> Result<(), String> {
+        /// Room for the terms of use that predictors put at the top.
+        const MOST_OPENING_LINES: usize = 40;
+        if mmcif::is_recognised(line) {
+            let mut reader = mmcif::Reader::new(self.expected_atoms);
+            let is_cif = |line: &&Vec<u8>| {
+                line.starts_with(b"#") || text::starts_with_any_case(line.trim_ascii(), b"data_")
+            };
+            self.opening.iter().filter(is_cif).try_for_each(|line| reader.line(line))?;
+            self.reader = Reader::Mmcif(reader);
+        } else if let Some((count, before)) = self.opening.split_last()
+            && gro::is_recognised(count, line)
+        {
+            let mut reader = gro::Reader::new(self.expected_atoms);
+            reader.line(before.last().map_or(&[], Vec::as_slice))?;
+            reader.line(count)?;
+            self.reader = Reader::Gro(reader);
+        } else if self.opening.len() < MOST_OPENING_LINES
+            && (self.opening.is_empty() || !line.first().is_some_and(u8::is_ascii_uppercase))
+            && !line.trim_ascii().is_empty()
+        {
+            self.opening.push(line.into());
+        }
+        Ok(())
+    }
+
     fn atom_count(&self) -> usize {
-        self.mmcif.as_ref().map_or(self.pdb.atom_count(), mmcif::Reader::atom_count)
+        match &self.reader {
+            Reader::Pdb(pdb) => pdb.atom_count(),
+            Reader::Mmcif(mmcif) => mmcif.atom_count(),
+            Reader::Gro(gro) => gro.atom_count(),
+        }
+    }
+
+    fn carried_bytes(&self) -> usize {
+        match &self.reader {
+            Reader::Pdb(pdb) => pdb.carried_bytes(),
+            Reader::Mmcif(mmcif) => mmcif.carried_bytes(),
+            Reader::Gro(gro) => gro.carried_bytes(),
+        }
     }
 }

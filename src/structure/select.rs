@@ -63,7 +63,8 @@ impl FromStr for Altlocs {
 }
 
 impl Structure {
-    /// The chosen atoms in their order, with the bonds declared among them and the cells.
+    /// The chosen atoms in their order, with the bonds declared among them, the cells, and those of
+    /// the file's other records that are still true of them.
     ///
     /// # Errors
     /// If a model or chain that is asked for is not there, or no atom is left.
@@ -125,6 +126,8 @@ impl Structure {
         };
         let mut selected = builder.finish();
         selected.set_links(self.links().iter().filter_map(kept).collect());
+        selected
+            .descend_from(self, (0..new_indices.len()).filter(|&atom| new_indices[atom].is_some()));
         Ok(selected)
     }
 

@@ -1,10 +1,11 @@
-//! Writing a structure, or many conformers of one, in either format.
+//! Writing a structure, or many conformers of one, in any format.
 
 use std::io::Write;
 use std::path::Path;
 
 use super::output::is_gzip_name;
-use super::{Model, OutputFile, Structure, mmcif, pdb};
+use super::source::{Changes, Records};
+use super::{Model, OutputFile, Structure, gro, mmcif, pdb};
 use crate::error::check_length;
 use crate::text::in_file;
 use crate::{Error, Result};
@@ -17,11 +18,15 @@ pub enum Format {
     Pdb,
     /// PDBx/mmCIF.
     Mmcif,
+    /// The format of GROMACS. Only a structure that was read from it can be written in it.
+    Gro,
+    /// PDB with partial charges and radii. Only a structure that was read from it can be written in it.
+    Pqr,
 }
 
 impl Format {
-    /// The format that a file's name implies: `.pdb`, `.ent` and `.pdb1`, `.pdb2` and so on, or
-    /// `.cif` and `.mmcif`, in any case, with or without `.gz`.
+    /// The format that a file's name implies: `.pdb`, `.ent` and `.pdb1`, `.pdb2` and so on,
+    /// `.cif` and `.mmcif`, `.gro` or `.pqr`, in any case, with or without `.gz`.
     pub fn of_path(path: impl AsRef<Path>) -> Option<Self> {
         let path = path.as_ref();
         let name = if is_gzip_name(path) { Path::new(path.file_stem()?) } else { path };
@@ -29,6 +34,8 @@ impl Format {
         match extension.trim_end_matches(|letter: char| letter.is_ascii_digit()) {
             "pdb" | "ent" => Some(Self::Pdb),
             "cif" | "mmcif" => Some(Self::Mmcif),
+            "gro" => Some(Self::Gro),
+            "pqr" => Some(Self::Pqr),
             _ => None,
         }
     }
@@ -53,7 +60,8 @@ impl Structure {
         file.commit()
     }
 
-    /// Writes the structure as text, in large pieces.
+    /// Writes the structure as text, in large pieces. In the format that it was read from, that keeps
+    /// every record of its file that is still true; in another, the sequences and the bonds.
     ///
     /// # Errors
     /// [`Error::Unrepresentable`] if the format cannot hold a name or number, or a position is not
@@ -69,7 +77,8 @@ fn write_models(structure: &Structure, out: &mut dyn Write, format: Format) -> R
         return Err(Error::Unrepresentable(format!("two models have the number {}", model.number)));
     }
     let single = matches!(structure.models(), [Model { number: 1, .. }]);
-    let mut writer = FormatWriter::start(structure, format, !single)?;
+    let changes = Changes::new(structure, structure.positions(), false);
+    let mut writer = FormatWriter::start(&changes, structure, format, !single)?;
     for model in structure.models() {
         writer.model(out, model, model.number, structure.positions())?;
     }
@@ -77,6 +86,9 @@ fn write_models(structure: &Structure, out: &mut dyn Write, format: Format) -> R
 }
 
 /// Writes conformers of a one-model structure as models 1, 2, 3 and so on, holding none of them.
+///
+/// Of the file's other records it keeps those about the parts that the first conformer leaves as they
+/// were, and no anisotropic displacements.
 ///
 /// ```
 /// use kinscan::structure::{ConformerWriter, Format, Structure};
@@ -92,7 +104,9 @@ fn write_models(structure: &Structure, out: &mut dyn Write, format: Format) -> R
 /// ```
 pub struct ConformerWriter<'a, W> {
     structure: &'a Structure,
-    writer: FormatWriter<'a>,
+    format: Format,
+    /// Started with the first conformer.
+    writer: Option<FormatWriter<'a>>,
     out: W,
     written: i32,
 }
@@ -102,19 +116,14 @@ impl<'a, W: Write> ConformerWriter<'a, W> {
     /// [`OutputFile`] and commit what [`finish`](Self::finish) returns.
     ///
     /// # Errors
-    /// If `structure` has several models, or the format cannot hold its cell or links.
+    /// If `structure` has several models.
     pub fn new(structure: &'a Structure, out: W, format: Format) -> Result<Self> {
         if let count @ 2.. = structure.models().len() {
             let cause =
                 format!("conformers are written of one model, but the structure has {count}");
             return Err(Error::InvalidInput(cause));
         }
-        Ok(Self {
-            structure,
-            writer: FormatWriter::start(structure, format, true)?,
-            out,
-            written: 0,
-        })
+        Ok(Self { structure, format, writer: None, out, written: 0 })
     }
 
     /// Adds a model.
@@ -125,7 +134,19 @@ impl<'a, W: Write> ConformerWriter<'a, W> {
         check_length("positions", positions.len(), self.structure.atoms().len())?;
         let number = self.written.checked_add(1);
         self.written = number.ok_or_else(|| Error::Unrepresentable("too many models".into()))?;
-        self.writer.model(&mut self.out, &self.structure.models()[0], self.written, positions)
+        let writer = match &mut self.writer {
+            Some(writer) => writer,
+            None => {
+                let changes = Changes::new(self.structure, positions, true);
+                self.writer.insert(FormatWriter::start(
+                    &changes,
+                    self.structure,
+                    self.format,
+                    true,
+                )?)
+            }
+        };
+        writer.model(&mut self.out, &self.structure.models()[0], self.written, positions)
     }
 
     /// Ends the file, and returns the output.
@@ -133,31 +154,49 @@ impl<'a, W: Write> ConformerWriter<'a, W> {
     /// # Errors
     /// If no conformer was written, or the output fails.
     pub fn finish(mut self) -> Result<W> {
-        if self.written == 0 {
-            return Err(Error::InvalidInput("there is no conformer to write".into()));
-        }
-        self.writer.finish(&mut self.out)?;
+        let none = || Error::InvalidInput("there is no conformer to write".into());
+        self.writer.ok_or_else(none)?.finish(&mut self.out)?;
         Ok(self.out)
     }
 }
 
-/// Either format's writer, with the text that has not gone out yet.
+/// A format's writer, with the text that has not gone out yet.
 struct FormatWriter<'a> {
-    writer: Either<'a>,
+    writer: AnyWriter<'a>,
     text: Vec<u8>,
 }
 
-enum Either<'a> {
+enum AnyWriter<'a> {
     Pdb(pdb::Writer<'a>),
     Mmcif(mmcif::Writer<'a>),
+    Gro(gro::Writer<'a>),
 }
 
 impl<'a> FormatWriter<'a> {
-    fn start(structure: &'a Structure, format: Format, model_records: bool) -> Result<Self> {
+    fn start(
+        changes: &Changes,
+        structure: &'a Structure,
+        format: Format,
+        model_records: bool,
+    ) -> Result<Self> {
         let mut text = Vec::with_capacity(2 * PIECE);
-        let writer = match format {
-            Format::Pdb => Either::Pdb(pdb::Writer::start(structure, model_records, &mut text)?),
-            Format::Mmcif => Either::Mmcif(mmcif::Writer::start(structure, &mut text)),
+        let writer = match (format, structure.records()) {
+            (Format::Mmcif, _) => {
+                AnyWriter::Mmcif(mmcif::Writer::start(changes, structure, &mut text))
+            }
+            (Format::Gro, Records::Gro(carried)) => {
+                AnyWriter::Gro(gro::Writer::start(changes, structure, carried))
+            }
+            _ if format == Format::Pdb || structure.format() == Some(format) => {
+                let style = (model_records, format == Format::Pqr);
+                AnyWriter::Pdb(pdb::Writer::start(changes, structure, style, &mut text)?)
+            }
+            _ => {
+                let name = format!("{format:?}").to_uppercase();
+                return Err(Error::Unrepresentable(format!(
+                    "only a structure that was read from {name} is written as {name}; write PDB or mmCIF"
+                )));
+            }
         };
         Ok(Self { writer, text })
     }
@@ -172,15 +211,17 @@ impl<'a> FormatWriter<'a> {
     ) -> Result<()> {
         let mut sink = Sink { text: &mut self.text, out };
         match &mut self.writer {
-            Either::Pdb(writer) => writer.model(&mut sink, model, number, positions),
-            Either::Mmcif(writer) => writer.model(&mut sink, model, number, positions),
+            AnyWriter::Pdb(writer) => writer.model(&mut sink, model, number, positions),
+            AnyWriter::Mmcif(writer) => writer.model(&mut sink, model, number, positions),
+            AnyWriter::Gro(writer) => writer.model(&mut sink, model, positions),
         }
     }
 
     fn finish(mut self, out: &mut dyn Write) -> Result<()> {
         match self.writer {
-            Either::Pdb(writer) => writer.finish(&mut self.text),
-            Either::Mmcif(_) => self.text.extend_from_slice(b"#\n"),
+            AnyWriter::Pdb(writer) => writer.finish(&mut self.text),
+            AnyWriter::Mmcif(writer) => writer.finish(&mut self.text),
+            AnyWriter::Gro(_) => {}
         }
         let written = out.write_all(&self.text).and_then(|()| out.flush());
         written.map_err(|cause| Error::Io { path: None, cause })

@@ -131,3 +131,14 @@ fn faults_are_named() {
         );
     }
 }
+
+#[test]
+fn the_sequence_and_the_ligands_bonds_pass_through_the_file() {
+    let protein = read("5hh6.cif.gz");
+    let mut json = Vec::new();
+    InternalCoordinates::new(&protein, protein.internal()).unwrap().write_to(&mut json).unwrap();
+    let file = InternalCoordinates::from_json(str::from_utf8(&json).unwrap()).unwrap();
+    let (old, new) = (protein.structure(), file.to_structure().unwrap());
+    assert!(old.sequences()[0].residues.len() > protein.monomers().count());
+    assert_eq!((new.sequences(), new.component_bonds()), (old.sequences(), old.component_bonds()));
+}

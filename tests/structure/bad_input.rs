@@ -99,7 +99,8 @@ fn endless_input_meets_a_limit() {
         Structure::from_reader(source).unwrap_err().to_string()
     };
     assert_has(&endless("", "x".repeat(1000)), &["line 1:", "limit of 1 MiB"]);
-    assert_has(&endless("", format!("{:50000}\n", "REMARK")), &["limit of 512 MiB"]);
+    assert_has(&endless("", format!("{:50000}\n", "REMARK")), &["limit of 256 MiB"]);
+    assert_has(&endless("", format!("{:50000}\n", "no record")), &["limit of 512 MiB"]);
     assert_has(&endless("loop_\n", "\n".repeat(1000)), &["lines", "limit"]);
     assert_has(&endless("loop_\n", "_atom_site.x\n".into()), &["columns", "limit"]);
     assert_has(&endless("data_x\n_cell.x\n;", "text\n".into()), &["row", "limit"]);

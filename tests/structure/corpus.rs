@@ -1,7 +1,7 @@
 //! Every file of a folder of real structures.
 
 use kinscan::Error;
-use kinscan::structure::{Format, LinkKind, Structure};
+use kinscan::structure::{Format, Link, LinkKind, Structure};
 
 use crate::support::*;
 
@@ -26,7 +26,11 @@ fn real_files_survive_both_writers() {
                 links.retain(|link| link.kind != LinkKind::Noncovalent);
                 assert_eq!(atom_names(&again), atom_names(&structure));
                 assert_eq!(again.positions(), structure.positions());
-                assert_eq!(again.links(), links);
+                // CONECT cannot tell a single bond from one of unknown order.
+                let ends =
+                    |links: Vec<Link>| Vec::from_iter(links.iter().map(|it| (it.atoms, it.kind)));
+                assert_eq!(ends(links_as_in(&structure, &again)), ends(links));
+                assert_eq!(again.sequences(), structure.sequences());
             }
             Err(error) => assert!(matches!(error, Error::Unrepresentable(_))),
         }

@@ -96,7 +96,9 @@ fn damaged_files_are_refused_or_read_as_something_that_can_be_written() {
             }
         }
         if let Ok(structure) = Structure::from_bytes(&text) {
-            let again = read(written(&structure, Format::Mmcif));
+            let mut text = Vec::new();
+            structure.write_to(&mut text, Format::Mmcif).unwrap();
+            let again = read(text);
             assert_eq!(again.atoms(), structure.atoms(), "seed {seed}");
             accepted += 1;
         }

@@ -158,7 +158,7 @@ pub fn assert_same_but_for_runs(found: &Structure, expected: &Structure) {
     assert_eq!(found.residues(), expected.residues());
     assert_eq!(ids(found), ids(expected));
     assert_eq!(model_sizes(found), model_sizes(expected));
-    assert_eq!(found.links(), expected.links());
+    assert_eq!(links_as_in(expected, found), expected.links());
     assert_eq!(found.cell(), expected.cell());
 }
 
@@ -180,4 +180,44 @@ impl Random {
     pub fn one_of<T: Copy>(&mut self, items: &[T]) -> T {
         items[self.below(items.len())]
     }
+}
+
+/// The links of `found`, less the CONECT records that stand for the component bonds of `original`.
+pub fn links_as_in(original: &Structure, found: &Structure) -> Vec<kinscan::structure::Link> {
+    let is_component = |atoms: [usize; 2]| {
+        let [one, other] = atoms.map(|atom| found.residue_of(atom));
+        one == other
+            && original.component_bonds().iter().any(|it| it.residue == found.residues()[one].name)
+    };
+    let links = found.links().iter().copied();
+    links.filter(|link| original.links().contains(link) || !is_component(link.atoms)).collect()
+}
+
+/// The values of one tag in mmCIF text, without their quotes.
+pub fn column(text: &str, tag: &str) -> Vec<String> {
+    let mut words = Vec::new();
+    for (index, part) in text.split("\n;").enumerate() {
+        if index % 2 == 1 {
+            words.push(part.replace('\n', ""));
+            continue;
+        }
+        for line in part.lines().filter(|line| !line.starts_with('#')) {
+            let mut rest = format!("{} ", line.trim());
+            while !rest.trim().is_empty() {
+                let quote = &rest[..usize::from(rest.starts_with(['"', '\'']))];
+                let (word, after) = rest[quote.len()..].split_once(&format!("{quote} ")).unwrap();
+                words.push(word.to_owned());
+                rest = after.trim_start().to_owned();
+            }
+        }
+    }
+    let Some(at) = words.iter().position(|word| word == tag) else { return Vec::new() };
+    let is_tag = |word: &&String| word.starts_with('_');
+    let before = words[..at].iter().rev().take_while(is_tag).count();
+    if words[at - before - 1] != "loop_" {
+        return vec![words[at + 1].clone()];
+    }
+    let after = words[at..].iter().take_while(is_tag).count();
+    let values = words[at + after..].iter().take_while(|word| !is_tag(word) && *word != "loop_");
+    values.skip(before).step_by(before + after).cloned().collect()
 }

@@ -2,17 +2,16 @@
 
 use std::collections::HashMap;
 
+use super::carried::Carried;
+use super::rows::{Label, Value, code, component_bond, link, model_cell, name, number};
 use super::table::{Category, Row};
-use super::{CONECT_DETAILS, ORDERS};
 use crate::structure::assemble::Assembler;
 use crate::structure::limits::{MAX_LINK_RECORDS, too_many_links};
-use crate::structure::links::{LinkRecord, Partner, crossing};
-use crate::structure::{Atom, BondOrder, Cell, ComponentBond, Element, LinkKind, Name, text};
+use crate::structure::links::LinkRecord;
+use crate::structure::{Atom, Cell, ComponentBond, Element, Name, text};
 
-type Value<'a> = Option<&'a [u8]>;
-
-/// A residue as the `label_` columns give it: `asym_id`, `seq_id` and `comp_id`.
-type Label = (Name, Option<i32>, Name);
+/// The most of the author's names for one component that get its bonds.
+const MOST_NAMES: usize = 8;
 
 /// The state of one data block.
 #[derive(Default)]
@@ -26,6 +25,12 @@ pub struct Block {
     /// Each residue of the first model by both its names, for links that give only labels.
     labels: Vec<(Label, Name, i32)>,
     last_label: Label,
+    /// The author's name of an atom that is labelled otherwise: by chain, number and label, and by the
+    /// labels of its residue and itself.
+    authors_at: HashMap<(Name, i32, Name), Name>,
+    authors_in: HashMap<(Name, Name), Name>,
+    /// The author's names of the residues that are labelled otherwise.
+    author_residues: std::collections::BTreeSet<(Name, Name)>,
     /// Each link, and the label of each partner that lacks the author's chain or number.
     links: Vec<(LinkRecord, [Option<Label>; 2])>,
     /// Whether even `ATOM` is in lower case, so that case has no meaning.
@@ -39,41 +44,17 @@ pub struct Block {
     space_group: Option<String>,
 }
 
-#[inline(always)]
-fn name(value: Value) -> Result<Name, String> {
-    Name::parse(value.unwrap_or_default())
-}
-
-#[inline(always)]
-fn code(value: Value, what: &str) -> Result<Option<char>, String> {
-    text::code(value.unwrap_or_default(), what)
-}
-
-/// A residue number, and the insertion code that old files append to it.
-fn number(value: Value) -> Result<(Option<i32>, Option<char>), String> {
-    let Some(value @ [digits @ .., last]) = value else { return Ok((None, None)) };
-    let whole = |value: &f64| value.fract() == 0.0 && value.abs() <= f64::from(i32::MAX);
-    if let Some(number) = text::integer(value) {
-        Ok((Some(number), None))
-    } else if let Some(number) = text::integer(digits).filter(|_| last.is_ascii_alphabetic()) {
-        Ok((Some(number), Some(char::from(*last))))
-    } else {
-        // Tables that have passed through a data frame have `12.0` and `nan`.
-        match text::decimal(value) {
-            Some(number) if whole(&number) => Ok((Some(number as i32), None)),
-            Some(number) if number.is_nan() => Ok((None, None)),
-            _ => {
-                Err(format!("the residue or model number {} is not an integer", text::shown(value)))
-            }
-        }
-    }
-}
-
 impl Block {
     #[inline]
-    pub fn row(&mut self, category: Category, row: &Row, to: &mut Assembler) -> Result<(), String> {
+    pub fn row(
+        &mut self,
+        category: Category,
+        row: &Row,
+        to: &mut Assembler,
+        carried: &mut Carried,
+    ) -> Result<(), String> {
         match category {
-            Category::AtomSite => return self.atom(row, to),
+            Category::AtomSite => return self.atom(row, to, carried),
             _ if self.links.len() + self.components.len() + self.model_cells.len()
                 >= MAX_LINK_RECORDS =>
             {
@@ -98,7 +79,7 @@ impl Block {
         Ok(())
     }
 
-    fn atom(&mut self, row: &Row, to: &mut Assembler) -> Result<(), String> {
+    fn atom(&mut self, row: &Row, to: &mut Assembler, carried: &mut Carried) -> Result<(), String> {
         let [
             x,
             y,
@@ -114,7 +95,19 @@ impl Block {
             ..,
         ] = *row;
         let coordinate = |value: Value, axis| text::coordinate(value.unwrap_or(b"?"), axis);
-        let position = [coordinate(x, 0)?, coordinate(y, 1)?, coordinate(z, 2)?];
+        let position = match (coordinate(x, 0), coordinate(y, 1), coordinate(z, 2)) {
+            (Ok(x), Ok(y), Ok(z)) => [x, y, z],
+            (Err(cause), ..) | (_, Err(cause), _) | (.., Err(cause)) => {
+                let label = [12, 16, 14, 5]
+                    .map(|author| row[author].or(row[author + 1]).unwrap_or_default());
+                let fields = [x, y, z].map(Option::unwrap_or_default);
+                return if to.leave_out(fields, occupancy.unwrap_or_default(), &label) {
+                    Ok(())
+                } else {
+                    Err(cause)
+                };
+            }
+        };
         let hetero = match group {
             Some(b"ATOM") | None => false,
             Some(b"HETATM") => true,
@@ -123,6 +116,24 @@ impl Block {
         let identity = &row[11..20];
         if !self.is_last_residue(identity) {
             self.begin_residue(identity, to)?;
+            let (asym, position, component) = self.last_label;
+            let (atom, entity) = (to.atom_count(), name(row[20]).unwrap_or_default());
+            carried.molecules.set(atom, [asym, entity]);
+            carried.positions.set(atom, position);
+            carried.components.set(
+                atom,
+                row[15].filter(|_| row[14].is_some() && row[14] != row[15]).map(|_| component),
+            );
+        }
+        let id = row[21].and_then(text::integer);
+        carried
+            .id_offsets
+            .set(to.atom_count(), id.map(|id| i64::from(id) - to.atom_count() as i64));
+        // Comparing short names a byte at a time saves a call.
+        if let (Some(author), Some(label)) = (author_name, label_name)
+            && !author.iter().eq(label)
+        {
+            self.note_label(name(author_name)?, name(label_name)?, to.atom_count(), carried);
         }
         let (mut name, mut altloc) =
             (name(author_name.or(label_name).or(symbol))?, code(altloc, "altloc")?);
@@ -142,6 +153,16 @@ impl Block {
             hetero,
         };
         to.add_atom(atom, position)
+    }
+
+    /// Takes note of an atom whose labels are not its author's names. Bonds are declared by the labels.
+    #[cold]
+    fn note_label(&mut self, author: Name, label: Name, atom: usize, carried: &mut Carried) {
+        carried.atom_names.extend((author != label).then_some((atom as u32, label)));
+        if let Some(&(_, chain, number)) = self.labels.last().filter(|_| self.models.len() == 1) {
+            self.authors_at.insert((chain, number, label), author);
+            self.authors_in.entry((self.last_label.2, label)).or_insert(author);
+        }
     }
 
     /// Whether a `group_PDB` in another case is HETATM. Any other word shows rows out of step.
@@ -208,6 +229,9 @@ impl Block {
             match self.models.get(&model) {
                 Some(&number) => to.resume_model(number),
                 None => {
+                    if self.models.is_empty() {
+                        to.begin_header();
+                    }
                     self.model_starts.push((to.atom_count(), model));
                     self.models.insert(model, to.begin_model(model));
                 }
@@ -219,6 +243,9 @@ impl Block {
         let number = to.begin_residue(fold(residue), author_number.or(label_number), insertion);
         if self.models.len() == 1 {
             self.labels.push((label, chain, number));
+            if label_residue.is_some() && label.2 != residue {
+                self.author_residues.insert((label.2, residue));
+            }
         }
         Ok(())
     }
@@ -247,7 +274,21 @@ impl Block {
                 to.set_cell(first_atom, cell);
             }
         }
-        to.add_components(self.components)?;
+        let mut components = self.components;
+        for ComponentBond { residue, atoms, .. } in
+            components.iter_mut().filter(|_| !self.authors_in.is_empty())
+        {
+            *atoms =
+                atoms.map(|atom| self.authors_in.get(&(*residue, atom)).copied().unwrap_or(atom));
+        }
+        // The author may have several names for one component, as force fields do for histidine.
+        for index in (0..components.len()).filter(|_| !self.author_residues.is_empty()) {
+            let bond = components[index];
+            let authors = self.author_residues.range((bond.residue, Name::default())..);
+            let authors = authors.take_while(|own| own.0 == bond.residue).take(MOST_NAMES);
+            components.extend(authors.map(|&(_, residue)| ComponentBond { residue, ..bond }));
+        }
+        to.add_components(components)?;
         let mut authors = HashMap::new();
         if self.links.iter().any(|(_, labels)| *labels != [None, None]) {
             for (label, chain, number) in self.labels {
@@ -262,6 +303,19 @@ impl Block {
                     let Some(&Some(author)) = authors.get(&label) else { continue 'links };
                     (partner.chain, partner.number) = author;
                 }
+                if let Some(&author) =
+                    self.authors_at.get(&(partner.chain, partner.number, partner.atom))
+                {
+                    partner.atom = author;
+                }
+                if self
+                    .author_residues
+                    .range((partner.residue, Name::default())..)
+                    .next()
+                    .is_some_and(|own| own.0 == partner.residue)
+                {
+                    partner.residue = Name::default();
+                }
                 if self.lower_case {
                     partner.chain = partner.chain.upper_case();
                     partner.altloc = partner.altloc.map(|it| it.to_ascii_uppercase());
@@ -273,72 +327,4 @@ impl Block {
         }
         Ok(())
     }
-}
-
-fn link(row: &Row) -> Result<(LinkRecord, [Option<Label>; 2]), String> {
-    let partner = |start: usize| -> Result<_, String> {
-        let [
-            label_chain,
-            label_residue,
-            label_number,
-            atom,
-            altloc,
-            insertion,
-            chain,
-            residue,
-            author_number,
-            symmetry,
-        ] = std::array::from_fn(|index| row[start + index]);
-        let (author_number, appended) = number(author_number)?;
-        let partner = Partner {
-            chain: name(chain)?,
-            number: author_number.unwrap_or_default(),
-            insertion_code: code(insertion, "")?.or(appended),
-            residue: name(residue.or(label_residue))?,
-            atom: name(atom)?,
-            altloc: code(altloc, "")?,
-        };
-        let label = match chain.and(author_number) {
-            Some(_) => None,
-            None => Some((
-                name(label_chain)?,
-                number(label_number)?.0,
-                name(label_residue.or(residue))?,
-            )),
-        };
-        Ok((partner, label, name(symmetry)?))
-    };
-    let (first, second) = (partner(0)?, partner(10)?);
-    let kind = match row[20].unwrap_or_default().to_ascii_lowercase().as_slice() {
-        _ if row[21] == Some(CONECT_DETAILS.as_bytes()) => Some(LinkKind::Unspecified),
-        b"disulf" => Some(LinkKind::Disulfide),
-        b"metalc" => Some(LinkKind::Metal),
-        b"hydrog" | b"saltbr" | b"mismat" => Some(LinkKind::Noncovalent),
-        kind if kind.starts_with(b"covale") => Some(LinkKind::Covalent),
-        _ => None,
-    };
-    let symmetry = crossing([first.2, second.2]);
-    let (partners, order) = ([first.0, second.0], order(row[22]));
-    Ok((LinkRecord { partners, kind, symmetry, order }, [first.1, second.1]))
-}
-
-fn order(value: Value) -> Option<BondOrder> {
-    let spelled =
-        |it: &&(_, &str)| value.is_some_and(|own| text::starts_with_any_case(own, it.1.as_bytes()));
-    ORDERS.iter().find(spelled).map(|it| it.0)
-}
-
-/// `None` if the row is malformed, and so names no atoms.
-fn component_bond(row: &Row) -> Option<ComponentBond> {
-    let [residue, first, second] = [0, 1, 2].map(|index| Name::from_bytes(row[index]?));
-    let (order, aromatic) = (order(row[3]), matches!(row[4], Some(b"Y" | b"y")));
-    Some(ComponentBond { residue: residue?, atoms: [first?, second?], order, aromatic })
-}
-
-fn model_cell(row: &Row) -> Option<(i32, [f64; 6])> {
-    let mut numbers = [0.0; 6];
-    for (number, &value) in numbers.iter_mut().zip(&row[1..]) {
-        *number = text::decimal(value?).filter(|it| it.is_finite())?;
-    }
-    Some((text::integer(row[0]?)?, numbers))
 }

@@ -1,112 +1,251 @@
-//! The `label_` identifiers, which mmCIF requires and a structure does not keep.
+//! The `label_` identifiers that mmCIF requires: the file's own where it had sound ones, or else new.
 
 use std::collections::HashMap;
 
-use crate::structure::{Chain, Name, Residue, Structure};
+use super::carried::{Carried, entity_sequences};
+use super::document::Document;
+use super::molecules::{self, Kind, Molecule};
+use crate::structure::sequence::{LONGEST_GAP, MOST_UNKNOWN, Observed, UNKNOWN, place};
+use crate::structure::{Model, Name, Residue, Structure};
 
 /// A residue's labels.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Label {
-    /// The molecule, from 0 in each model. Consecutive waters are one.
-    pub asym: usize,
-    /// Counted from 1.
-    pub entity: usize,
+    pub asym: Name,
+    pub entity: Name,
     /// The position in its polymer, from 1.
-    pub position: Option<usize>,
+    pub position: Option<i32>,
+    pub component: Name,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Entity {
-    /// Sequences are not compared, so each polymer of a model is an entity.
-    Polymer {
-        asym: usize,
-    },
-    Ligand(Name),
-    Water,
+pub struct Entity {
+    pub id: Name,
+    pub kind: Kind,
+    /// A polymer's, if its positions allow one.
+    pub sequence: Vec<Name>,
 }
 
-/// Each residue's labels, and the entities in order.
-pub fn assign(structure: &Structure) -> (Vec<Label>, Vec<Entity>) {
-    let first_runs = structure.first_runs();
-    let mut labels: Vec<Label> = Vec::with_capacity(first_runs.len());
-    let (mut entities, mut entity_ids) = (Vec::new(), HashMap::new());
-    for model in structure.models() {
-        let mut molecules = 0;
-        for chain in &structure.chains()[model.chains()] {
-            let polymer_end = polymer_end(structure, chain);
-            let mut last: Option<(&Residue, Label)> = None;
-            for index in chain.residues() {
-                let residue = &structure.residues()[index];
-                if first_runs[index] != index {
-                    labels.push(labels[first_runs[index]]);
-                    continue;
-                }
-                let place = |it: &Residue| (it.number, it.insertion_code);
-                let has_altloc = structure.atoms()[residue.atoms().start].altloc.is_some();
-                let label = match last {
-                    Some((before, label)) if index < polymer_end => {
-                        let variant = place(before) == place(residue)
-                            && before.name != residue.name
-                            && has_altloc;
-                        Label {
-                            position: label.position.map(|it| it + usize::from(!variant)),
-                            ..label
-                        }
-                    }
-                    Some((before, label))
-                        if before.is_water()
-                            && residue.is_water()
-                            && place(before) != place(residue) =>
-                    {
-                        label
-                    }
-                    _ => {
-                        let entity = match residue.is_water() {
-                            _ if index < polymer_end => Entity::Polymer { asym: molecules },
-                            true => Entity::Water,
-                            false => Entity::Ligand(residue.name),
-                        };
-                        let entity = *entity_ids.entry(entity).or_insert_with(|| {
-                            entities.push(entity);
-                            entities.len()
-                        });
-                        molecules += 1;
-                        Label {
-                            asym: molecules - 1,
-                            entity,
-                            position: (index < polymer_end).then_some(1),
-                        }
-                    }
-                };
-                last = Some((residue, label));
-                labels.push(label);
+#[derive(Default)]
+pub struct Labelling {
+    /// For each of the structure's residues.
+    pub residues: Vec<Label>,
+    pub entities: Vec<Entity>,
+    /// The label, the author's chain id and the entity's index of each molecule.
+    pub molecules: Vec<(Name, Name, usize)>,
+    /// Whether the molecules and entities are the file's own.
+    pub is_given: bool,
+}
+
+/// Gives out ids, such that a molecule has the same one in every model.
+#[derive(Default)]
+struct Registry {
+    entities: HashMap<(Name, Kind, Vec<Name>), usize>,
+    /// By the author's chain, the entity, and how many such molecules the model has had before.
+    molecules: HashMap<(Name, usize, usize), Name>,
+}
+
+impl Labelling {
+    /// `document` is the file's, before any mending, and `carried` goes with it.
+    pub fn new(structure: &Structure, carried: Option<&Carried>, document: &Document) -> Self {
+        let first_runs = structure.first_runs();
+        let in_file = |residue: &Residue| structure.index_in_file(residue.atoms().start);
+        let given = |residue: &Residue| {
+            let (carried, atom) = (carried?, in_file(residue));
+            let [asym, entity] = *carried.molecules.get(atom)?;
+            let component = carried.components.get(atom).copied().flatten().unwrap_or(residue.name);
+            Some(Label { asym, entity, position: *carried.positions.get(atom)?, component })
+        };
+        let own = |residue: &Residue| {
+            given(residue).unwrap_or(Label { component: residue.name, ..Label::default() })
+        };
+        let mut labelling =
+            Self { residues: structure.residues().iter().map(own).collect(), ..Self::default() };
+        let is_named = is_named_elsewhere(document);
+        labelling.is_given = labelling.residues.iter().all(|label| !label.asym.is_empty())
+            && (is_named || molecules::are_sound(structure, &labelling.residues));
+        let kinds = molecules::entity_kinds(document);
+        let by_entity = entity_sequences(document);
+        let mut by_chain = HashMap::<Name, Vec<Name>>::new();
+        if !labelling.is_given {
+            for sequence in structure.sequences() {
+                by_chain.entry(sequence.chain).or_default().extend(sequence.residues);
             }
         }
+        let (mut registry, mut last) = (Registry::default(), None::<&Model>);
+        for model in structure.models() {
+            if let Some(last) =
+                last.filter(|last| !labelling.is_given && are_alike(structure, last, model))
+            {
+                labelling.residues.copy_within(last.residues(), model.residues().start);
+                continue;
+            }
+            last = Some(model);
+            let found = match labelling.is_given {
+                true => molecules::given(structure, model, &labelling.residues, &kinds),
+                false => molecules::find(structure, model, &first_runs, &by_chain),
+            };
+            let mut counts = HashMap::new();
+            for mut molecule in found {
+                molecule.residues.retain(|&run| labelling.is_given || first_runs[run] == run);
+                let label = labelling.residues[molecule.residues[0]];
+                let known = if labelling.is_given {
+                    by_entity.get(&label.entity)
+                } else {
+                    by_chain.get(&molecule.chain)
+                };
+                let sequence = labelling.number(structure, &molecule, &first_runs, known, is_named);
+                labelling.register(&molecule, sequence, &mut registry, &mut counts);
+            }
+            for run in model.residues().filter(|&run| !labelling.is_given && first_runs[run] != run)
+            {
+                labelling.residues[run] = labelling.residues[first_runs[run]];
+            }
+        }
+        labelling
     }
-    (labels, entities)
+
+    /// Gives a molecule's residues their positions, and returns its sequence. The file's own positions
+    /// stay if other categories name them, or if they skip where the chain is broken.
+    fn number(
+        &mut self,
+        structure: &Structure,
+        molecule: &Molecule,
+        first_runs: &[usize],
+        known: Option<&Vec<Name>>,
+        is_named: bool,
+    ) -> Vec<Name> {
+        let (labels, runs) = (&mut self.residues, &molecule.residues);
+        if molecule.kind != Kind::Polymer {
+            if !(self.is_given && is_named) {
+                runs.iter().for_each(|&run| labels[run].position = None);
+            }
+            return vec![labels[runs[0]].component];
+        }
+        let firsts: Vec<usize> =
+            runs.iter().copied().filter(|&run| first_runs[run] == run).collect();
+        // Several residue types may share a position.
+        let is_variant = |&before: &usize, &run: &usize| {
+            let [one, other] = [before, run].map(|run| &structure.residues()[run]);
+            (one.number, one.insertion_code) == (other.number, other.insertion_code)
+                && one.name != other.name
+                && structure.atoms()[other.atoms().start].altloc.is_some()
+        };
+        let sites: Vec<&[usize]> = firsts.chunk_by(is_variant).collect();
+        let given: Option<Vec<i32>> = sites.iter().map(|site| labels[site[0]].position).collect();
+        let given = given
+            .filter(|_| self.is_given && runs.iter().all(|&run| labels[run].position.is_some()));
+        if given.is_some() && known.is_some() {
+            return Vec::new();
+        }
+        let observed = sites.iter().enumerate().map(|(index, site)| Observed {
+            name: labels[site[0]].component,
+            gap: index
+                .checked_sub(1)
+                .map_or(0, |last| structure.gap_between(sites[last][0], site[0])),
+        });
+        let observed: Vec<Observed> = observed.collect();
+        if let Some(given) = given {
+            let steps = std::iter::once(&0)
+                .chain(&given)
+                .zip(&given)
+                .map(|(&last, &own)| i64::from(own) - i64::from(last));
+            let is_sound = steps
+                .zip(&observed)
+                .all(|(step, own)| (1 + i64::from(own.gap > 0)..=LONGEST_GAP).contains(&step));
+            if is_sound
+                && given.last().is_none_or(|&last| last as usize <= observed.len() + MOST_UNKNOWN)
+            {
+                let mut sequence = Vec::new();
+                for (position, own) in given.into_iter().zip(&observed) {
+                    sequence.resize(position as usize - 1, UNKNOWN);
+                    sequence.push(own.name);
+                }
+                return sequence;
+            } else if is_named {
+                return Vec::new();
+            }
+        }
+        let (sequence, places) = place(&observed, known.map_or(&[], Vec::as_slice));
+        for (site, place) in sites.iter().zip(places) {
+            site.iter().for_each(|&run| labels[run].position = Some(place as i32 + 1));
+        }
+        runs.iter().for_each(|&run| labels[run].position = labels[first_runs[run]].position);
+        sequence
+    }
+
+    /// Gives a molecule's residues its id and its entity's. Molecules of one sequence are one entity.
+    fn register(
+        &mut self,
+        molecule: &Molecule,
+        sequence: Vec<Name>,
+        registry: &mut Registry,
+        counts: &mut HashMap<(Name, usize), usize>,
+    ) {
+        let label = self.residues[molecule.residues[0]];
+        let own = Some(label.entity).filter(|id| self.is_given && !id.is_empty());
+        let key = match own {
+            Some(id) => (id, Kind::Polymer, Vec::new()),
+            None if molecule.kind == Kind::Water => (Name::default(), Kind::Water, Vec::new()),
+            None => (Name::default(), molecule.kind, sequence.clone()),
+        };
+        let entity = *registry.entities.entry(key).or_insert_with(|| {
+            let id = own.unwrap_or(Name::literal(&(self.entities.len() + 1).to_string()));
+            self.entities.push(Entity { id, kind: molecule.kind, sequence: Vec::new() });
+            self.entities.len() - 1
+        });
+        // Copies of one entity may differ in what they lack.
+        let known = &mut self.entities[entity].sequence;
+        known.resize(known.len().max(sequence.len()), UNKNOWN);
+        known
+            .iter_mut()
+            .zip(sequence)
+            .filter(|it| *it.0 == UNKNOWN)
+            .for_each(|(old, new)| *old = new);
+
+        let earlier = counts.entry((molecule.chain, entity)).or_default();
+        *earlier += 1;
+        let key =
+            if self.is_given { (label.asym, 0, 0) } else { (molecule.chain, entity, *earlier) };
+        let asym = *registry.molecules.entry(key).or_insert_with(|| {
+            let asym = if self.is_given { label.asym } else { asym_id(self.molecules.len()) };
+            self.molecules.push((asym, molecule.chain, entity));
+            asym
+        });
+        for &run in &molecule.residues {
+            (self.residues[run].asym, self.residues[run].entity) = (asym, self.entities[entity].id);
+        }
+    }
 }
 
-/// The index past a chain's polymer: up to its TER or else its last ATOM, and never past a water.
-fn polymer_end(structure: &Structure, chain: &Chain) -> usize {
-    let residues = &structure.residues()[chain.residues()];
-    let dry = &residues[..residues.iter().position(Residue::is_water).unwrap_or(residues.len())];
-    let last_atom_record = dry.iter().rposition(|it| !structure.atoms()[it.atoms().start].hetero);
-    let length = match last_atom_record {
-        _ if chain.terminated && dry.len() == residues.len() && dry.len() > 1 => dry.len(),
-        Some(last) => last + 1,
-        None => 0,
+/// Whether a category other than those that are made from the labels names any of them.
+fn is_named_elsewhere(document: &Document) -> bool {
+    const OWN: [&str; 4] = ["_struct_conn", "_struct_asym", "_atom_site_anisotrop", "_atom_site"];
+    let others = document.sections.iter().filter(|section| !OWN.contains(&&*section.name));
+    others.flat_map(|section| &section.columns).any(|column| names_a_label(column))
+}
+
+pub fn names_a_label(column: &str) -> bool {
+    let column = column.to_ascii_lowercase();
+    (column.contains("asym_id") && !column.contains("auth_")) || column.contains("entity_id")
+}
+
+/// Whether two models have the same chains and residues.
+fn are_alike(structure: &Structure, one: &Model, other: &Model) -> bool {
+    let chains = |model: &Model| {
+        structure.chains()[model.chains()]
+            .iter()
+            .map(|it| (it.id, it.terminated, it.residues().len()))
     };
-    chain.residues().start + length
+    let residues = |model: &Model| {
+        structure.residues()[model.residues()]
+            .iter()
+            .map(|it| (it.name, it.number, it.insertion_code))
+    };
+    chains(one).eq(chains(other)) && residues(one).eq(residues(other))
 }
 
 /// `A` to `Z`, then `AA`, `BA` and so on, as the wwPDB counts.
-pub fn push_asym_id(out: &mut Vec<u8>, mut asym: usize) {
-    loop {
-        out.push(b'A' + (asym % 26) as u8);
-        if asym < 26 {
-            break;
-        }
-        asym = asym / 26 - 1;
-    }
-    out.push(b' ');
+fn asym_id(index: usize) -> Name {
+    let digits = std::iter::successors(Some(index), |index| (index / 26).checked_sub(1));
+    Name::literal(&digits.map(|digit| char::from(b'A' + (digit % 26) as u8)).collect::<String>())
 }

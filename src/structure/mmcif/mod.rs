@@ -1,16 +1,26 @@
 //! The PDBx/mmCIF format.
 
 mod block;
+mod carried;
+mod connections;
+mod document;
 mod labels;
+mod mend;
+mod molecules;
 mod read;
+mod references;
+mod required;
+mod rows;
 mod syntax;
 mod table;
 mod write;
 
-use crate::structure::BondOrder;
+pub use carried::Carried;
 pub use read::Reader;
 pub use syntax::is_recognised;
 pub use write::Writer;
+
+use crate::structure::BondOrder;
 
 /// Our own `_atom_site` column, since mmCIF has no place for a segment id. Others ignore it.
 const SEGMENT_COLUMN: &str = "kinscan_segment_id";

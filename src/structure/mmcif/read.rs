@@ -1,10 +1,12 @@
 //! Reading an mmCIF file: from lines to the rows of the categories that matter.
 
 use super::block::Block;
+use super::carried::{ATOMS, Carried};
 use super::syntax::{Edges, MAX_EDGES, Token, next_token, plain_value, word_edges};
 use super::table::{Category, Row, Table};
 use crate::structure::Structure;
 use crate::structure::assemble::Assembler;
+use crate::structure::source::Records;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
@@ -14,10 +16,11 @@ enum State {
     LoopValues,
 }
 
-/// The mmCIF parser. Categories that it does not read are not checked either.
+/// The mmCIF parser. Categories that it does not read are carried as text, and not checked.
 pub struct Reader {
     assembler: Assembler,
     block: Block,
+    carried: Carried,
     state: State,
     /// The current category, if it is one that is read.
     table: Option<Table>,
@@ -31,6 +34,7 @@ impl Reader {
         Self {
             assembler: Assembler::with_capacity(expected_atoms),
             block: Block::default(),
+            carried: Carried::default(),
             state: State::Pairs,
             table: None,
             text_field: None,
@@ -42,7 +46,29 @@ impl Reader {
         self.assembler.atom_count()
     }
 
-    pub fn line(&mut self, mut line: &[u8]) -> Result<(), String> {
+    pub fn carried_bytes(&self) -> usize {
+        self.carried.size()
+    }
+
+    #[inline]
+    fn is_in_atoms(&self) -> bool {
+        self.table.as_ref().is_some_and(|table| table.category == Category::AtomSite)
+    }
+
+    #[inline]
+    pub fn line(&mut self, line: &[u8]) -> Result<(), String> {
+        let mut carry_from = (!self.is_in_atoms()).then_some(0);
+        self.parse(line, &mut carry_from)?;
+        if let Some(start) = carry_from {
+            self.carried.push_line(&line[start..]);
+        }
+        Ok(())
+    }
+
+    /// `carry_from` is where the part of the line starts that is not about atoms and not yet carried.
+    #[inline]
+    fn parse(&mut self, whole: &[u8], carry_from: &mut Option<usize>) -> Result<(), String> {
+        let mut line = whole;
         match (line.strip_prefix(b";"), self.text_field) {
             (Some(start), None) => {
                 self.text_field = Some(self.hold(Some(start))?);
@@ -64,6 +90,7 @@ impl Reader {
         if self.state == State::LoopValues && self.took_whole_line(line)? {
             return Ok(());
         }
+        let mut start = whole.len() - line.len();
         while let Some(token) = next_token(&mut line) {
             match token {
                 Ok(Token::Value(value)) => {
@@ -77,6 +104,15 @@ impl Reader {
                 Err(cause) if self.table.is_some() => return Err(cause),
                 Err(_) => {}
             }
+            match (*carry_from, self.is_in_atoms()) {
+                (None, false) => *carry_from = Some(start),
+                (Some(from), true) => {
+                    self.carried.text.extend([&whole[from..start], ATOMS].concat());
+                    *carry_from = None;
+                }
+                _ => {}
+            }
+            start = whole.len() - line.len();
         }
         Ok(())
     }
@@ -92,7 +128,7 @@ impl Reader {
     }
 
     pub fn finish(self) -> Result<Structure, String> {
-        self.assembler.finish(|_| Ok(()))
+        self.assembler.finish(Records::Mmcif(self.carried), |_| Ok(()))
     }
 
     /// The usual lines of a loop: one whole atom, used without a copy, or values that are not needed.
@@ -113,7 +149,13 @@ impl Reader {
             };
             row[slot] = value;
         }
-        self.block.row(table.category, &row, &mut self.assembler).map(|()| true)
+        let edges = self.edges.as_chunks().0;
+        let value = |column: usize| {
+            let [start, end] = edges[column];
+            plain_value(&line[start as usize..end as usize]).flatten()
+        };
+        carry_others(table, value, &self.assembler, &mut self.carried);
+        self.block.row(table.category, &row, &mut self.assembler, &mut self.carried).map(|()| true)
     }
 
     fn tag(&mut self, tag: &[u8]) -> Result<(), String> {
@@ -154,7 +196,8 @@ impl Reader {
             && self.state == State::LoopValues
             && table.held() == table.slots.len()
         {
-            self.block.row(table.category, &table.row(), &mut self.assembler)?;
+            carry_others(table, |column| table.value(column), &self.assembler, &mut self.carried);
+            self.block.row(table.category, &table.row(), &mut self.assembler, &mut self.carried)?;
             table.clear();
         }
         Ok(())
@@ -165,7 +208,7 @@ impl Reader {
         match self.table.take().filter(|table| table.held() > 0) {
             None => Ok(()),
             Some(table) if state == State::Pairs => {
-                self.block.row(table.category, &table.row(), &mut self.assembler)
+                self.block.row(table.category, &table.row(), &mut self.assembler, &mut self.carried)
             }
             Some(table) => Err(format!(
                 "the last row of {} has {} of its {} values: the file is truncated, or a value is \
@@ -183,4 +226,21 @@ impl Reader {
         self.assembler.begin_entry();
         Ok(())
     }
+}
+
+/// Keeps the next atom's values in the columns that are not read.
+#[inline]
+fn carry_others<'v>(
+    table: &Table,
+    value: impl Fn(usize) -> Option<&'v [u8]>,
+    assembler: &Assembler,
+    carried: &mut Carried,
+) {
+    if table.others.is_empty() {
+        return;
+    }
+    if assembler.atom_count() == 0 {
+        carried.other_columns = table.others.iter().map(|own| own.1.clone()).collect();
+    }
+    carried.set_others(assembler.atom_count(), table.others.iter().map(|own| value(own.0)));
 }

@@ -61,6 +61,7 @@ impl Category {
                 "label_atom_id", "label_alt_id", "occupancy", "B_iso_or_equiv", "pdbx_formal_charge",
                 "pdbx_PDB_model_num", "auth_asym_id", "label_asym_id", "auth_comp_id",
                 "label_comp_id", "auth_seq_id", "label_seq_id", "pdbx_PDB_ins_code", SEGMENT_COLUMN,
+                "label_entity_id", "id",
             ],
             Self::StructConn => &[
                 "ptnr1_label_asym_id", "ptnr1_label_comp_id", "ptnr1_label_seq_id",
@@ -92,13 +93,21 @@ pub struct Table {
     pub category: Category,
     /// For each column, its place in a `Row`.
     pub slots: Vec<usize>,
+    /// The columns of `_atom_site` that are carried without being read, and their names.
+    pub others: Vec<(usize, String)>,
     text: Vec<u8>,
     values: Vec<Option<Range<usize>>>,
 }
 
 impl Table {
     pub fn new(category: Category) -> Self {
-        Self { category, slots: Vec::new(), text: Vec::new(), values: Vec::new() }
+        Self {
+            category,
+            slots: Vec::new(),
+            others: Vec::new(),
+            text: Vec::new(),
+            values: Vec::new(),
+        }
     }
 
     pub fn add_column(&mut self, name: &[u8]) -> Result<(), String> {
@@ -108,6 +117,17 @@ impl Table {
         }
         let mut fields = self.category.fields().iter();
         let slot = fields.position(|field| name.eq_ignore_ascii_case(field.as_bytes()));
+        if slot.is_none() && self.category == Category::AtomSite {
+            // A move would make these false, and uncertainties are next to never filled in.
+            let name = String::from_utf8_lossy(name).into_owned();
+            let lower = name.to_ascii_lowercase();
+            let is_measured = lower.ends_with("_esd")
+                || lower.starts_with("aniso_")
+                || lower.starts_with("fract_");
+            if !is_measured && !self.others.iter().any(|own| own.1.eq_ignore_ascii_case(&name)) {
+                self.others.push((self.slots.len(), name));
+            }
+        }
         self.slots.push(slot.unwrap_or(IGNORED));
         Ok(())
     }
@@ -140,6 +160,11 @@ impl Table {
             row[slot] = value.clone().map(|range| self.text[range].trim_ascii());
         }
         row
+    }
+
+    /// The unfinished row's value in a column.
+    pub fn value(&self, column: usize) -> Option<&[u8]> {
+        Some(self.text[self.values.get(column)?.clone()?].trim_ascii())
     }
 
     pub fn clear(&mut self) {

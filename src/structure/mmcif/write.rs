@@ -1,64 +1,111 @@
 //! Writing an mmCIF file.
 
-use std::collections::HashSet;
-
-use super::labels::{self, Entity, Label, push_asym_id};
+use super::carried::{Carried, TENSOR_PLACES};
+use super::document::{Document, Section, bare, spell};
+use super::labels::{Label, Labelling, names_a_label};
 use super::syntax::push_text;
-use super::table::Category;
-use super::{CONECT_DETAILS, ORDERS, SEGMENT_COLUMN};
+use super::{SEGMENT_COLUMN, connections, mend, required};
 use crate::Result;
-use crate::structure::links::LinkRecord;
+use crate::structure::source::{Changes, Records};
 use crate::structure::text::{put_fixed, scaled};
 use crate::structure::write::{Sink, check_position};
-use crate::structure::{BondOrder, Cell, LinkKind, Model, Structure, complete};
+use crate::structure::{Model, Name, Structure, complete};
 
 #[rustfmt::skip]
-const ATOM_COLUMNS: [&str; 19] = [
+const ATOM_COLUMNS: [&str; 21] = [
     "group_PDB", "id", "type_symbol", "label_atom_id", "label_alt_id", "label_comp_id",
     "label_asym_id", "label_entity_id", "label_seq_id", "pdbx_PDB_ins_code", "Cartn_x", "Cartn_y",
-    "Cartn_z", "occupancy", "B_iso_or_equiv", "pdbx_formal_charge", "auth_seq_id", "auth_asym_id",
-    "pdbx_PDB_model_num",
+    "Cartn_z", "occupancy", "B_iso_or_equiv", "pdbx_formal_charge", "auth_seq_id", "auth_comp_id",
+    "auth_asym_id", "auth_atom_id", "pdbx_PDB_model_num",
 ];
 
 /// The mmCIF writer.
 pub struct Writer<'a> {
     structure: &'a Structure,
+    carried: Option<&'a Carried>,
     labels: Vec<Label>,
     has_segments: bool,
     atoms_written: i64,
+    /// All that comes after the atoms.
+    rest: Vec<u8>,
 }
 
 impl<'a> Writer<'a> {
     /// Writes everything up to the first atom.
-    pub fn start(structure: &'a Structure, out: &mut Vec<u8>) -> Self {
-        let (labels, entities) = labels::assign(structure);
+    pub fn start(changes: &Changes, structure: &'a Structure, out: &mut Vec<u8>) -> Self {
+        let carried = match structure.records() {
+            Records::Mmcif(carried) if structure.has_header() => Some(carried),
+            _ => None,
+        };
+        let (mut document, others) = carried.map(Carried::documents).unwrap_or_default();
+        let labelling = Labelling::new(structure, carried, &document);
+        if !labelling.is_given {
+            let is_stale = |it: &Section| {
+                it.name == "_entity" || it.columns.iter().any(|it| names_a_label(it))
+            };
+            document
+                .sections
+                .retain(|section| section.name == "_struct_conn" || !is_stale(section));
+        }
+        document.remove("_atom_site_anisotrop");
+        if let Some(carried) = carried.filter(|_| !changes.are_none()) {
+            mend::mend(&mut document, changes, carried);
+        }
+        required::supply_entry(&mut document, structure);
+        required::supply_chemistry(&mut document, structure, &labelling);
         let has_segments = structure.chains().iter().any(|chain| !chain.segment_id.is_empty());
-        let writer = Self { structure, labels, has_segments, atoms_written: 0 };
-        out.extend_from_slice(b"data_structure\n#\n_entry.id structure\n");
-        if let Some(statement) = complete::statement(structure) {
-            out.extend_from_slice(format!("# {statement}\n").as_bytes());
-        }
-        if let Some(cell) = structure.cell() {
-            push_cell(out, cell);
-        }
-        push_model_cells(out, structure);
-        push_loop(out, "_entity", ["id", "type"].iter());
-        for (index, entity) in entities.iter().enumerate() {
-            push_fixed(out, index as i64 + 1, 0);
-            out.extend_from_slice(match entity {
-                Entity::Polymer { .. } => b"polymer\n",
-                Entity::Ligand(_) => b"non-polymer\n",
-                Entity::Water => b"water\n",
-            });
-        }
-        push_component_bonds(out, structure);
-        writer.links(out);
-        push_loop(
-            out,
-            "_atom_site",
-            ATOM_COLUMNS.iter().chain(has_segments.then_some(&SEGMENT_COLUMN)),
+        let mut writer = Self {
+            structure,
+            carried,
+            labels: labelling.residues,
+            has_segments,
+            atoms_written: 0,
+            rest: Vec::new(),
+        };
+        connections::supply(&mut document, changes, &writer.labels, |atom| writer.atom_name(atom));
+
+        let lines = document.preface.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end);
+        let comments = lines.filter(|line| {
+            line.starts_with(b"#") && line.len() > 1 && !line.starts_with(b"# KINSCAN:")
+        });
+        push_block_name(out, &document);
+        comments.for_each(|line| out.extend([line, b"\n"].concat()));
+        out.extend(
+            complete::statement(structure)
+                .into_iter()
+                .flat_map(|it| format!("# {it}\n").into_bytes()),
         );
+        let mut parts = document.sections.splitn(2, |section| section.name == "_atom_site");
+        parts.next().into_iter().flatten().for_each(|section| section.write(out));
+        out.extend_from_slice(b"#\nloop_\n");
+        let other_columns =
+            carried.iter().flat_map(|carried| &carried.other_columns).map(String::as_str);
+        for column in ATOM_COLUMNS
+            .into_iter()
+            .chain(has_segments.then_some(SEGMENT_COLUMN))
+            .chain(other_columns)
+        {
+            out.extend_from_slice(format!("_atom_site.{column}\n").as_bytes());
+        }
+        let mut rest = Vec::new();
+        writer.anisotropy(changes).write(&mut rest);
+        parts.flatten().for_each(|section| section.write(&mut rest));
+        for other in
+            others.iter().filter(|other| !other.name.is_empty() && other.name != document.name)
+        {
+            push_block_name(&mut rest, other);
+            other.sections.iter().for_each(|section| section.write(&mut rest));
+        }
+        writer.rest = rest;
         writer
+    }
+
+    /// An atom's `label_atom_id`.
+    #[inline]
+    fn atom_name(&self, atom: usize) -> Name {
+        let own =
+            self.carried.and_then(|carried| carried.atom_name(self.structure.index_in_file(atom)));
+        own.unwrap_or(self.structure.atoms()[atom].name)
     }
 
     pub fn model(
@@ -69,26 +116,29 @@ impl<'a> Writer<'a> {
         positions: &[[f64; 3]],
     ) -> Result<()> {
         let structure = self.structure;
-        // The columns that a residue's atoms share, before and after the numbers.
-        let (mut middle, mut end) = (Vec::new(), Vec::new());
+        // The columns that a residue's atoms share, between those of their own.
+        let [mut labels, mut authors, mut end] = [(); 3].map(|()| Vec::new());
         for chain in &structure.chains()[model.chains()] {
+            end.clear();
+            push_fixed(&mut end, number.into(), 0);
+            if self.has_segments {
+                push_text(&mut end, &chain.segment_id);
+            }
             for (residue, label) in
                 structure.residues()[chain.residues()].iter().zip(&self.labels[chain.residues()])
             {
-                middle.clear();
-                push_text(&mut middle, &residue.name);
-                push_asym_id(&mut middle, label.asym);
-                push_fixed(&mut middle, label.entity as i64, 0);
-                push_position_in_polymer(&mut middle, label);
-                push_code(&mut middle, residue.insertion_code, b"? ");
-                end.clear();
-                push_fixed(&mut end, residue.number.into(), 0);
-                push_text(&mut end, &chain.id);
-                push_fixed(&mut end, number.into(), 0);
-                if self.has_segments {
-                    push_text(&mut end, &chain.segment_id);
+                labels.clear();
+                [label.component, label.asym, label.entity]
+                    .iter()
+                    .for_each(|name| push_text(&mut labels, name));
+                match label.position {
+                    Some(position) => push_fixed(&mut labels, position.into(), 0),
+                    None => labels.extend_from_slice(b". "),
                 }
-                end_row(&mut end);
+                push_code(&mut labels, residue.insertion_code, b"? ");
+                authors.clear();
+                push_fixed(&mut authors, residue.number.into(), 0);
+                [residue.name, chain.id].iter().for_each(|name| push_text(&mut authors, name));
                 for index in residue.atoms() {
                     check_position(structure, index, positions[index])?;
                     let (atom, out) = (&structure.atoms()[index], &mut *sink.text);
@@ -97,9 +147,9 @@ impl<'a> Writer<'a> {
                     push_fixed(out, self.atoms_written, 0);
                     out.extend(atom.element.symbol().bytes().map(|it| it.to_ascii_uppercase()));
                     out.push(b' ');
-                    push_text(out, &atom.name);
+                    push_text(out, &self.atom_name(index));
                     push_code(out, atom.altloc, b". ");
-                    out.extend_from_slice(&middle);
+                    out.extend_from_slice(&labels);
                     positions[index]
                         .into_iter()
                         .for_each(|value| push_fixed(out, scaled(value, 3), 3));
@@ -109,7 +159,14 @@ impl<'a> Writer<'a> {
                         0 => out.extend_from_slice(b"? "),
                         charge => push_fixed(out, charge.into(), 0),
                     }
+                    out.extend_from_slice(&authors);
+                    push_text(out, &atom.name);
                     out.extend_from_slice(&end);
+                    if let Some(carried) = self.carried.filter(|it| !it.other_columns.is_empty()) {
+                        carried.push_others(out, structure.index_in_file(index));
+                    }
+                    out.pop();
+                    out.push(b'\n');
                     sink.spill()?;
                 }
             }
@@ -117,104 +174,50 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    /// One `_struct_conn` row for each link that differs from those of earlier models.
-    fn links(&self, out: &mut Vec<u8>) {
-        let structure = self.structure;
-        if structure.links().is_empty() {
-            return;
+    pub fn finish(self, out: &mut Vec<u8>) {
+        out.extend(self.rest);
+        out.extend_from_slice(b"#\n");
+    }
+
+    fn anisotropy(&self, changes: &Changes) -> Section<'static> {
+        #[rustfmt::skip]
+        const COLUMNS: [&str; 12] = [
+            "id", "type_symbol", "pdbx_label_atom_id", "pdbx_label_alt_id", "pdbx_label_comp_id",
+            "pdbx_label_asym_id", "pdbx_label_seq_id", "pdbx_PDB_ins_code", "pdbx_auth_seq_id",
+            "pdbx_auth_comp_id", "pdbx_auth_asym_id", "pdbx_auth_atom_id",
+        ];
+        let columns =
+            COLUMNS.map(String::from).into_iter().chain(TENSOR_PLACES.map(|it| format!("U{it}")));
+        let (mut section, structure) =
+            (Section::new("_atom_site_anisotrop", columns), self.structure);
+        for (index, tensor) in changes.tensors() {
+            let (atom, run) = (&structure.atoms()[index], structure.residue_of(index));
+            let (residue, label) = (&structure.residues()[run], &self.labels[run]);
+            section.push([
+                bare(index + 1),
+                bare(atom.element.symbol().to_uppercase()),
+                spell(self.atom_name(index)),
+                atom.altloc.map_or(bare('.'), spell),
+                spell(label.component),
+                spell(label.asym),
+                label.position.map_or(bare('.'), bare),
+                residue.insertion_code.map_or(bare('?'), spell),
+                bare(residue.number),
+                spell(residue.name),
+                spell(structure.chains()[structure.chain_of(index)].id),
+                spell(atom.name),
+            ]);
+            // Four decimals, as the wwPDB writes, unless the file had more.
+            let decimals = |value: f64| if scaled(value, 6) % 100 == 0 { 4 } else { 6 };
+            section.push(tensor.map(|value| bare(format!("{:.*}", decimals(value), value + 0.0))));
         }
-        push_loop(out, "_struct_conn", ["id"].iter().chain(Category::StructConn.fields()));
-        let mut written = HashSet::new();
-        for link in structure.links() {
-            let record = LinkRecord::of(structure, link);
-            if !written.insert(record) {
-                continue;
-            }
-            let metal = link.atoms.iter().any(|&atom| structure.atoms()[atom].element.is_metal());
-            let kind = match link.kind {
-                LinkKind::Disulfide => "disulf",
-                LinkKind::Metal => "metalc",
-                LinkKind::Unspecified if metal => "metalc",
-                LinkKind::Covalent | LinkKind::Unspecified => "covale",
-                LinkKind::Noncovalent => "hydrog",
-            };
-            out.extend_from_slice(kind.as_bytes());
-            push_fixed(out, written.len() as i64, 0);
-            for (side, partner) in record.partners.iter().enumerate() {
-                let label = &self.labels[structure.residue_of(link.atoms[side])];
-                push_asym_id(out, label.asym);
-                push_text(out, &partner.residue);
-                push_position_in_polymer(out, label);
-                push_text(out, &partner.atom);
-                push_code(out, partner.altloc, b"? ");
-                push_code(out, partner.insertion_code, b"? ");
-                push_text(out, &partner.chain);
-                push_text(out, &partner.residue);
-                push_fixed(out, partner.number.into(), 0);
-                push_text(
-                    out,
-                    link.symmetry.as_ref().map_or("1_555", |operators| &operators[side]),
-                );
-            }
-            let details = if link.kind == LinkKind::Unspecified { CONECT_DETAILS } else { "?" };
-            out.extend_from_slice(format!("{kind} {details} {}\n", spelled(link.order)).as_bytes());
-        }
+        section
     }
 }
 
-fn push_loop<'a>(out: &mut Vec<u8>, category: &str, columns: impl Iterator<Item = &'a &'a str>) {
-    out.extend_from_slice(b"#\nloop_\n");
-    columns.for_each(|column| out.extend_from_slice(format!("{category}.{column}\n").as_bytes()));
-}
-
-fn push_cell(out: &mut Vec<u8>, cell: &Cell) {
-    out.extend_from_slice(b"#\n_cell.entry_id structure\n");
-    let values =
-        cell.lengths.into_iter().chain(cell.angles_in_degrees).chain(cell.z.map(f64::from));
-    for (field, value) in Category::Cell.fields().iter().zip(values) {
-        out.extend_from_slice(format!("_cell.{field} {value}\n").as_bytes());
-    }
-    if !cell.space_group.is_empty() {
-        out.extend_from_slice(b"#\n_symmetry.entry_id structure\n_symmetry.space_group_name_H-M ");
-        push_text(out, &cell.space_group);
-        end_row(out);
-    }
-}
-
-fn push_model_cells(out: &mut Vec<u8>, structure: &Structure) {
-    if !structure.has_several_cells() {
-        return;
-    }
-    push_loop(out, Category::ModelCell.name(), Category::ModelCell.fields().iter());
-    for (index, model) in structure.models().iter().enumerate() {
-        push_fixed(out, model.number.into(), 0);
-        let cell = structure.model_cell(index).into_iter();
-        for value in cell.flat_map(|cell| [cell.lengths, cell.angles_in_degrees]).flatten() {
-            out.extend_from_slice(format!("{value} ").as_bytes());
-        }
-        end_row(out);
-    }
-}
-
-fn push_component_bonds(out: &mut Vec<u8>, structure: &Structure) {
-    if structure.component_bonds().is_empty() {
-        return;
-    }
-    push_loop(out, Category::ChemCompBond.name(), Category::ChemCompBond.fields().iter());
-    for bond in structure.component_bonds() {
-        [bond.residue, bond.atoms[0], bond.atoms[1]].iter().for_each(|name| push_text(out, name));
-        let flag = if bond.aromatic { 'Y' } else { 'N' };
-        out.extend_from_slice(format!("{} {flag}\n", spelled(bond.order)).as_bytes());
-    }
-}
-
-fn spelled(order: Option<BondOrder>) -> &'static str {
-    ORDERS.iter().find(|it| Some(it.0) == order).map_or("?", |it| it.1)
-}
-
-fn end_row(out: &mut Vec<u8>) {
-    out.pop();
-    out.push(b'\n');
+fn push_block_name(out: &mut Vec<u8>, document: &Document) {
+    let name = if document.name.is_empty() { b"structure" } else { document.name };
+    out.extend([b"data_", name, b"\n"].concat());
 }
 
 #[inline]
@@ -233,13 +236,6 @@ fn push_measure(out: &mut Vec<u8>, value: f32) {
         push_fixed(out, hundredths, 2);
     } else {
         out.extend_from_slice(format!("{value} ").as_bytes());
-    }
-}
-
-fn push_position_in_polymer(out: &mut Vec<u8>, label: &Label) {
-    match label.position {
-        Some(position) => push_fixed(out, position as i64, 0),
-        None => out.extend_from_slice(b". "),
     }
 }
 

@@ -33,6 +33,10 @@ impl Conects {
         Self { serials: Vec::with_capacity(atoms), pairs: Vec::new(), by_model: false }
     }
 
+    pub fn serials(&self) -> &[[u8; 5]] {
+        &self.serials
+    }
+
     #[inline]
     pub fn add_atom(&mut self, record: &[u8]) {
         self.serials.push(field(record, 6));

@@ -61,6 +61,8 @@ impl Scheme {
 pub struct ResidueNumbers {
     scheme: Scheme,
     last: i32,
+    /// Whether the file has shown that it is hybrid-36.
+    pub is_hybrid36: bool,
 }
 
 impl ResidueNumbers {
@@ -76,7 +78,11 @@ impl ResidueNumbers {
         let follows = |scheme: &Scheme| {
             scheme.decode(field).is_some_and(|number| matches!(number - self.last, 0 | 1))
         };
-        if self.last >= 9999 {
+        // OpenMM counts through every number, so letters that skip some are not its.
+        let skips = field[0].is_ascii_alphabetic()
+            && ![Hybrid36, Hexadecimal, OffsetHexadecimal].iter().any(follows);
+        self.is_hybrid36 |= self.scheme == Hybrid36 && skips;
+        if self.last >= 9999 && !self.is_hybrid36 {
             let found =
                 [self.scheme, Hybrid36, Hexadecimal, OffsetHexadecimal].into_iter().find(follows);
             let restarts = text::integer(&field).is_some();

@@ -1,18 +1,30 @@
 //! Reading a PDB file, record by record.
 
-use std::collections::HashSet;
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
 
+use super::carried::{Carried, Place, rank};
 use super::columns::{self, COORDINATES_END, Record, field};
 use super::conect::Conects;
 use super::numbering::{ResidueNumbers, has_fifth_column};
-use super::{header, overflow};
+use super::{HYBRID_36, OWN_REMARK, chain_ids, header, overflow, pqr};
 use crate::structure::assemble::Assembler;
+use crate::structure::source::Records;
 use crate::structure::{Atom, Element, Name, Structure, text};
 
 /// The PDB parser.
 pub struct Reader {
     assembler: Assembler,
     conects: Conects,
+    carried: Carried,
+    /// The ANISOU records that do not follow their atom.
+    stray_anisou: Vec<Record>,
+    /// Whether the name or the first atom says that the file is PQR.
+    is_pqr: bool,
+    /// The last chain id that was too wide for its column.
+    wide_chain: Name,
+    /// Whether a MODEL record has come, and none of its atoms yet.
+    is_opening: bool,
     numbers: ResidueNumbers,
     /// Columns 18-27 and the segment id of the last atom: while they stay, so does the residue.
     residue: Option<([u8; 8], [u8; 2], [u8; 4])>,
@@ -30,10 +42,15 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn new(expected_atoms: usize) -> Self {
+    pub fn new(expected_atoms: usize, is_pqr: bool) -> Self {
         Self {
             assembler: Assembler::with_capacity(expected_atoms),
             conects: Conects::with_capacity(expected_atoms),
+            carried: Carried::default(),
+            stray_anisou: Vec::new(),
+            is_pqr,
+            wide_chain: Name::default(),
+            is_opening: false,
             numbers: ResidueNumbers::default(),
             residue: None,
             long_chain_ids: HashSet::new(),
@@ -49,17 +66,22 @@ impl Reader {
         self.assembler.atom_count()
     }
 
+    pub fn carried_bytes(&self) -> usize {
+        self.carried.size() + size_of_val(&*self.stray_anisou)
+    }
+
     #[inline]
     pub fn line(&mut self, line: &[u8], complete: bool) -> Result<(), String> {
         match line.first_chunk() {
             Some(b"ATOM  " | b"HETATM") if complete && self.is_one_atom(line) => self.atom(line),
             Some(b"REMARK") if complete => {
-                if let Some(text) = line.strip_prefix(super::OWN_REMARK.as_bytes()) {
-                    self.assembler.remark(text);
-                }
+                self.remark(line);
                 Ok(())
             }
-            Some(b"ANISOU") if complete && self.is_one_atom(line) => Ok(()),
+            Some(b"ANISOU") if complete && self.is_one_atom(line) => {
+                self.anisou(line);
+                Ok(())
+            }
             _ => match columns::split_joined(line.trim_ascii_start()) {
                 (only, []) => self.other_record(only, complete),
                 (first, second) => {
@@ -73,19 +95,64 @@ impl Reader {
         }
     }
 
+    #[inline]
+    fn remark(&mut self, line: &[u8]) {
+        match line.strip_prefix(OWN_REMARK.as_bytes()).filter(|text| text.starts_with(b"KINSCAN:"))
+        {
+            None => self.carry(line),
+            // The writer makes these anew.
+            Some(text) => {
+                self.numbers.is_hybrid36 |= text.trim_ascii() == HYBRID_36.as_bytes();
+                self.assembler.remark(text);
+            }
+        }
+    }
+
+    #[inline]
+    fn carry(&mut self, line: &[u8]) {
+        let place = match self.model_start {
+            Some(_) => Place::Within,
+            None if self.is_opening => Place::Opening,
+            None => Place::Before,
+        };
+        self.carried.push(self.assembler.atom_count(), place, line);
+    }
+
+    #[inline]
+    fn anisou(&mut self, line: &[u8]) {
+        match self.conects.serials().last() {
+            Some(serial) if line.get(6..11) == Some(serial) => {
+                self.carried.push_anisou(self.atom_count() - 1, line)
+            }
+            _ => self.stray_anisou.push(columns::padded(line)),
+        }
+    }
+
     /// Whether a line that starts as an atom's record can be neither a title nor two records.
     #[inline(always)]
     fn is_one_atom(&self, line: &[u8]) -> bool {
         line.len() < 2 * COORDINATES_END && self.last_width > 0
     }
 
-    pub fn finish(self) -> Result<Structure, String> {
+    pub fn finish(mut self) -> Result<Structure, String> {
         if let Some(start) = self.model_start
             && self.atom_count() - start < self.closed_model_atoms
         {
             return Err("the file is truncated: its last model is short and has no ENDMDL".into());
         }
-        self.assembler.finish(|structure| self.conects.apply(structure))
+        if !self.stray_anisou.is_empty() {
+            let mut owners = HashMap::new();
+            for (atom, serial) in self.conects.serials().iter().enumerate() {
+                owners.entry(*serial).and_modify(|owner| *owner = None).or_insert(Some(atom));
+            }
+            for record in &self.stray_anisou {
+                if let Some(&Some(atom)) = owners.get(&field(record, 6)) {
+                    self.carried.push_anisou(atom, record);
+                }
+            }
+        }
+        self.assembler.has_doubtful_chains = !self.long_chain_ids.is_empty();
+        self.assembler.finish(Records::Pdb(self.carried), |structure| self.conects.apply(structure))
     }
 
     fn other_record(&mut self, line: &[u8], complete: bool) -> Result<(), String> {
@@ -104,18 +171,28 @@ impl Reader {
         };
         // A no-break space after the name must not pass the atom off as an unknown record.
         let is_damaged_atom = record.starts_with(b"ATOM") && !record[4].is_ascii();
+        // Overflow can push fields past the record's end.
+        let whole = || match &record[..line.len().min(80)] {
+            start if line.starts_with(start) => Cow::Borrowed(line),
+            start => Cow::Owned([start, &line[start.len()..]].concat()),
+        };
         if is_word(b"ATOM") || is_damaged_atom || record.starts_with(b"HETATM") {
-            // Overflow can push fields past the record's end.
-            return self.atom(
-                &[&record[..line.len().min(80)], line.get(80..).unwrap_or_default()].concat(),
-            );
+            let line = whole();
+            if self.atom_count() == 0 {
+                self.is_pqr = if self.is_pqr {
+                    pqr::read(&line).is_some()
+                } else {
+                    pqr::is_recognised(&line)
+                };
+            }
+            return self.atom(&line);
         } else if is_word(b"TER") {
             self.assembler.terminate_chain();
             self.residue = None;
         } else if is_word(b"MODEL") {
             let number = record[5..].trim_ascii_start().split(u8::is_ascii_whitespace).next();
             self.next_model = number.and_then(text::integer);
-            self.model_start = None;
+            (self.model_start, self.is_opening) = (None, true);
         } else if record.starts_with(b"ENDMDL") {
             if let Some(start) = self.model_start.take() {
                 self.closed_model_atoms = self.atom_count() - start;
@@ -133,6 +210,7 @@ impl Reader {
             if std::mem::take(&mut self.ended) {
                 self.assembler.begin_entry();
             }
+            self.header_record(&whole());
             let link = match record[0] {
                 b'S' => header::ssbond(&record),
                 b'L' => header::link(&record),
@@ -141,8 +219,33 @@ impl Reader {
             link.map_or(Ok(()), |link| self.assembler.add_link(link))?;
         } else if !record[0].is_ascii_graphic() && columns::mentions_atom(line) {
             return Err("an invisible character or colour code comes before the atom record".into());
+        } else if record.starts_with(b"ANISOU") {
+            self.anisou(&record);
+        } else if record.starts_with(b"REMARK") {
+            self.remark(&whole());
+        } else if record.starts_with(b"MASTER") {
+            self.carried.has_master = true;
+        } else if rank(&record).is_some() {
+            self.header_record(&whole());
+        } else if self.atom_count() > 0
+            && !record.starts_with(b"SIG")
+            && record[0].is_ascii_graphic()
+        {
+            // A table of scores, perhaps. Before the atoms, such a line is a title.
+            self.carry(line);
         }
         Ok(())
+    }
+
+    fn header_record(&mut self, line: &[u8]) {
+        // Some programs repeat the first line for each frame.
+        let is_first = || self.carried.lines(0..=0).next().is_some_and(|first| first.1 == line);
+        if self.model_start.is_none()
+            && (line.starts_with(b"SEQRES") || (line.starts_with(b"HEADER") && !is_first()))
+        {
+            self.assembler.begin_header();
+        }
+        self.carry(line);
     }
 
     /// Whether a last line without an ending is only the start of a record about an atom.
@@ -150,6 +253,7 @@ impl Reader {
         let starts_as = |name: &[u8; 6]| record[..length.min(6)] == name[..length.min(6)];
         // The end of the element, B-factor or occupancy, as far as the atom before goes.
         let fields_end = [78, 66, 60].into_iter().find(|&end| end <= self.last_width);
+        let fields_end = fields_end.filter(|_| !self.is_pqr);
         let needed = if starts_as(b"ATOM  ") || starts_as(b"HETATM") {
             fields_end.unwrap_or(COORDINATES_END)
         } else if starts_as(b"ANISOU") {
@@ -163,7 +267,7 @@ impl Reader {
     #[inline]
     fn atom(&mut self, line: &[u8]) -> Result<(), String> {
         match columns::standard_position(line) {
-            Some(position) if !overflow::is_suspected(line) => {
+            Some(position) if !overflow::is_suspected(line) && !self.is_pqr => {
                 self.placed_atom(line, position, None)
             }
             _ => self.unusual_atom(line),
@@ -172,6 +276,28 @@ impl Reader {
 
     #[cold]
     fn unusual_atom(&mut self, line: &[u8]) -> Result<(), String> {
+        if self.is_pqr {
+            let cause =
+                "a PQR atom has its labels, then x, y, z, a charge and a radius, and this has not";
+            let atom = pqr::read(line).ok_or(cause)?;
+            self.carried.charges.push(atom.charge_and_radius);
+            return self.placed_atom(&atom.record, atom.position, Some([1.0, 0.0]));
+        }
+        if let Some((id, record)) = chain_ids::pushing(line) {
+            if std::mem::replace(&mut self.wide_chain, id) != id {
+                self.residue = None;
+            }
+            return self.placed_atom(&record, columns::any_position(&record)?, None);
+        }
+        let record = columns::padded(line);
+        let label = [21..22, 22..27, 17..21, 12..16].map(|columns| &record[columns]);
+        if self.assembler.leave_out(
+            [30, 38, 46].map(|at| &record[at..at + 8]),
+            &record[54..60],
+            &label,
+        ) {
+            return Ok(());
+        }
         if let Some(found) = overflow::read(line) {
             self.placed_atom(&found.record, found.position, found.occupancy_and_b_factor)?;
             // The blanked record understates how far a whole one goes.
@@ -186,7 +312,7 @@ impl Reader {
                 line.len()
             ));
         }
-        let record = realigned.unwrap_or_else(|| columns::padded(line));
+        let record = realigned.unwrap_or(record);
         self.placed_atom(&record, columns::any_position(&record)?, None)
     }
 
@@ -241,9 +367,10 @@ impl Reader {
         if self.model_start.is_none() {
             self.assembler.begin_model(self.next_model.take());
             (self.model_start, self.ended) = (Some(self.atom_count()), false);
+            self.is_opening = false;
         }
         let (mut residue, mut chain) = (field(record, 17), [b' ', b' ', b' ', record[21]]);
-        if record[20] != b' ' {
+        if record[20] != b' ' && record[21] != chain_ids::WIDE {
             let id = field(record, 20);
             if columns::implies_long_chain_id(field(record, 17)) {
                 self.long_chain_ids.insert(id);
@@ -253,7 +380,8 @@ impl Reader {
             }
         }
         let segment_id = Name::from_field(segment_id).unwrap_or_default();
-        self.assembler.enter_chain(name(chain)?, segment_id);
+        let chain = if record[21] == chain_ids::WIDE { self.wide_chain } else { name(chain)? };
+        self.assembler.enter_chain(chain, segment_id);
         let (number, code) = if has_fifth_column(&record[22..27]) {
             (text::integer(&record[22..27]), None)
         } else {

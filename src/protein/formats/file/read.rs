@@ -158,6 +158,7 @@ fn labels(record: &FileRecord, nodes: &HashMap<usize, usize>) -> Result<Structur
     }
     builder.set_links_complete(record.links_complete_for == Some(nodes.len()));
     record.component_bonds.iter().for_each(|&bond| builder.add_component_bond(bond));
+    record.sequences.iter().for_each(|sequence| builder.add_sequence(sequence.clone()));
     builder.build().map_err(|error| fault(None, error.to_string()))
 }
 

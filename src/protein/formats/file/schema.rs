@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::structure::{BondOrder, Cell, ComponentBond, Element, LinkKind, Name};
+use crate::structure::{BondOrder, Cell, ChainSequence, ComponentBond, Element, LinkKind, Name};
 
 pub const FORMAT: &str = "kinscan-internal-coordinates";
 /// Version 2 only added keys that may be left out, so these records read version 1 too.
@@ -32,6 +32,8 @@ pub struct FileRecord {
     pub links_complete_for: Option<usize>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub component_bonds: Vec<ComponentBond>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sequences: Vec<ChainSequence>,
 }
 
 #[derive(Serialize, Deserialize)]

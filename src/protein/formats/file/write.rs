@@ -97,6 +97,7 @@ impl InternalCoordinates {
                 .collect(),
             links_complete_for: labels.links_are_complete().then_some(labels.atoms().len()),
             component_bonds: labels.component_bonds().to_vec(),
+            sequences: labels.sequences(),
         };
         let mut output = BufWriter::with_capacity(1 << 16, output);
         let formatter = LineFormatter::default();
