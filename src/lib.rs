@@ -51,6 +51,10 @@ struct FilesPage;
 struct GpuPage;
 
 #[cfg(all(doctest, feature = "protein"))]
+#[doc = include_str!("../docs/bonds.md")]
+struct BondsPage;
+
+#[cfg(all(doctest, feature = "protein"))]
 #[doc = include_str!("../docs/torsions.md")]
 struct TorsionsPage;
 

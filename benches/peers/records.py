@@ -32,13 +32,25 @@ def by_gemmi(path: Path) -> dict[str, Any]:
     structure.assign_label_seq_id()
 
     def operators(generator: Any) -> list[Any]:
-        return [(op.transform.mat.tolist(), op.transform.vec.tolist()) for op in generator.operators]
+        return [
+            (op.transform.mat.tolist(), op.transform.vec.tolist())
+            for op in generator.operators
+        ]
 
     return {
-        "sequence": [(it.name, it.full_sequence, it.subchains) for it in structure.entities],
-        "labels": [(it.subchain, it.label_seq, it.entity_id) for ch in structure[0] for it in ch],
+        "sequence": [
+            (it.name, it.full_sequence, it.subchains) for it in structure.entities
+        ],
+        "labels": [
+            (it.subchain, it.label_seq, it.entity_id)
+            for ch in structure[0]
+            for it in ch
+        ],
         "assemblies": [
-            (it.name, [(own.chains, own.subchains, operators(own)) for own in it.generators])
+            (
+                it.name,
+                [(own.chains, own.subchains, operators(own)) for own in it.generators],
+            )
             for it in structure.assemblies
         ],
         "ncs": [(it.id, it.given, it.tr.mat.tolist()) for it in structure.ncs],
@@ -68,17 +80,24 @@ def by_biotite(path: Path) -> dict[str, Any]:
             return list(zip(atoms.chain_id, atoms.res_id, atoms.atom_name, strict=True))
 
         asks = {
-            "sequence": lambda: {key: str(it) for key, it in pdbx.get_sequence(file).items()},
+            "sequence": lambda: {
+                key: str(it) for key, it in pdbx.get_sequence(file).items()
+            },
             "labels": labels,
             "assemblies": lambda: [
-                pdbx.get_assembly(file, it, 1).array_length() for it in pdbx.list_assemblies(file)
+                pdbx.get_assembly(file, it, 1).array_length()
+                for it in pdbx.list_assemblies(file)
             ],
-            "bonds": lambda: bonds_of_ligands(pdbx.get_structure(file, 1, include_bonds=True)),
+            "bonds": lambda: bonds_of_ligands(
+                pdbx.get_structure(file, 1, include_bonds=True)
+            ),
         }
     else:
         old = pdb.PDBFile.read(path)
         asks = {
-            "sequence": lambda: str(struc.to_sequence(old.get_structure(1), allow_hetero=True)),
+            "sequence": lambda: str(
+                struc.to_sequence(old.get_structure(1), allow_hetero=True)
+            ),
             "assemblies": lambda: [
                 old.get_assembly(it, 1).array_length() for it in old.list_assemblies()
             ],
@@ -91,7 +110,11 @@ def by_openmm(path: Path) -> dict[str, Any]:
     fixer = PDBFixer(filename=str(path))
     fixer.findMissingResidues()
     standard = set(app.PDBFile._standardResidues)
-    bonds = [it for it in fixer.topology.bonds() if {own.residue.name for own in it} - standard]
+    bonds = [
+        it
+        for it in fixer.topology.bonds()
+        if {own.residue.name for own in it} - standard
+    ]
     return {
         "missing": fixer.missingResidues,
         "bonds": sorted({tuple(sorted(atom.index for atom in bond)) for bond in bonds}),
@@ -113,13 +136,19 @@ def answers(path: Path) -> tuple[dict[str, Any], set[str]]:
         for program in by_gemmi, by_biotite, by_openmm:
             answer = attempt(lambda program=program: program(path))  # type: ignore[misc]
             parts = answer if isinstance(answer, dict) else {"all": answer}
-            said |= {f"{program.__name__[3:]} {name}": value for name, value in parts.items()}
-    return said, {str(it.message) for it in caught if it.category is not ResourceWarning}
+            said |= {
+                f"{program.__name__[3:]} {name}": value for name, value in parts.items()
+            }
+    return said, {
+        str(it.message) for it in caught if it.category is not ResourceWarning
+    }
 
 
 def an_edit(kinscan: str, path: Path) -> list[str]:
     """Turns a backbone torsion in the middle of the file. A CA trace has none, and is converted."""
-    table = subprocess.run([kinscan, "torsions", path], capture_output=True, text=True).stdout
+    table = subprocess.run(
+        [kinscan, "torsions", path], capture_output=True, text=True
+    ).stdout
     rows = [it for it in csv.DictReader(io.StringIO(table)) if it["psi"] or it["zeta"]]
     if not rows:
         return ["convert"]
@@ -137,15 +166,27 @@ def main() -> int:
             suffix = ".cif" if ".cif" in packed.suffixes else ".pdb"
             before, after = Path(scratch, "in" + suffix), Path(scratch, "out" + suffix)
             before.write_bytes(gzip.decompress(packed.read_bytes()))
-            command = [kinscan, *an_edit(kinscan, before), str(before), "-o", str(after)]
+            command = [
+                kinscan,
+                *an_edit(kinscan, before),
+                str(before),
+                "-o",
+                str(after),
+            ]
             subprocess.run(command, check=True, capture_output=True)
             (old, old_warnings), (new, new_warnings) = answers(before), answers(after)
         failed = [name for name in old if str(old[name]).startswith("fails with")]
-        lost = [name for name in old if name not in failed and old[name] != new.get(name)]
+        lost = [
+            name for name in old if name not in failed and old[name] != new.get(name)
+        ]
         lost += sorted(new_warnings - old_warnings)
-        missing = np.sum([len(it) for it in new.get("openmm missing", {}).values()], dtype=int)
+        missing = np.sum(
+            [len(it) for it in new.get("openmm missing", {}).values()], dtype=int
+        )
         verdict = f"DIFFERS in {lost}" if lost else "the same"
-        print(f"{packed.name}: {verdict}; {missing} missing residues; no answer from {failed}")
+        print(
+            f"{packed.name}: {verdict}; {missing} missing residues; no answer from {failed}"
+        )
         faults += bool(lost)
     return min(faults, 1)
 

@@ -3,7 +3,7 @@
 import pickle
 from typing import Any
 
-VERSION = 1
+VERSION = 2
 
 
 class Versioned:

@@ -10,18 +10,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from . import _bonds
 from ._arrays import Doubles, Indices, check_type, doubles, frozen
 from ._forest import Forest
 from ._mask import MoveMask
 from ._native import Protein as NativeProtein
 from ._pickling import Versioned
 
-# The roots, cuts and jumps of one call of `with_tree`.
-_Tree = tuple[list[str], list[str], list[tuple[str, str]]]
-
 
 class StrainWarning(UserWarning):
-    """A change stretched or bent a bond that the tree leaves out: a ring's, or a disulfide."""
+    """A change stretched or bent a ring bond, disulfide, metal bond or other declared link."""
 
 
 def _listed(items: str | Iterable[str]) -> list[str]:
@@ -49,9 +47,8 @@ class Protein(Versioned):
     """
 
     _native: NativeProtein
-    # The protein as its bonds were found, and the trees laid on it since: what a pickle replays.
-    _origin: NativeProtein
-    _trees: list[_Tree]
+    # Whether impossible bonds at these positions have been looked for.
+    _checked: bool
 
     def __init__(self) -> None:
         raise TypeError("make a protein with Protein.read or Protein.build")
@@ -59,18 +56,25 @@ class Protein(Versioned):
     @classmethod
     def _wrap(cls, native: NativeProtein) -> "Protein":
         protein = cls.__new__(cls)
-        protein._native, protein._origin, protein._trees = native, native, []
+        protein._native, protein._checked = native, True
         return protein
 
-    def _derive(self, native: NativeProtein, *trees: _Tree) -> "Protein":
+    def _derive(self, native: NativeProtein) -> "Protein":
         protein = self._wrap(native)
-        protein._origin, protein._trees = self._origin, [*self._trees, *trees]
+        protein._checked = self._checked
         return protein
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "Protein":
-        """Reads every atom of a PDB or mmCIF file, gzipped or not."""
-        return cls._wrap(NativeProtein.read(path))
+        """Reads every atom of a structure file, gzipped or not.
+
+        It warns if some bonds are impossible, as in a frame that is wrapped but has no box. The
+        torsions over those are undefined.
+        """
+        native = NativeProtein.read(path)
+        if warning := native.warning():
+            warnings.warn(f"{os.fspath(path)}: {warning}", stacklevel=2)
+        return cls._wrap(native)
 
     @classmethod
     def build(
@@ -85,11 +89,15 @@ class Protein(Versioned):
 
         Args:
             sequence: One-letter codes, or FASTA text. A ":" starts another chain.
-            phi: That of every residue; by default an extended strand's.
-            psi: Likewise.
-            torsions: Single torsions, which override those.
+            phi: That of every residue but proline; by default an extended strand's.
+            psi: That of every residue.
+            torsions: Single torsions, which override those. A proline's phi that strains its ring
+                gives a `StrainWarning`.
         """
-        return cls._wrap(NativeProtein.build(sequence, phi, psi, _pairs(torsions)))
+        native, strains = NativeProtein.build(sequence, phi, psi, _pairs(torsions))
+        for strain in strains:
+            warnings.warn(strain, StrainWarning, stacklevel=2)
+        return cls._wrap(native)
 
     def select(
         self,
@@ -100,7 +108,7 @@ class Protein(Versioned):
         waters: bool = True,
         hydrogens: bool = True,
     ) -> "Protein":
-        """The chosen atoms, with their bonds found anew and the usual tree.
+        """The chosen atoms, with the usual tree.
 
         Args:
             models: The numbers of the models to keep; all by default.
@@ -116,7 +124,7 @@ class Protein(Versioned):
         if (models is not None and not numbers) or (chains is not None and not ids):
             raise ValueError("an empty list of models or chains leaves no atoms")
         chosen = numbers, ids
-        return self._wrap(self._native.select(chosen, altlocs, waters, hydrogens))
+        return self._derive(self._native.select(chosen, altlocs, waters, hydrogens))
 
     def write(self, path: str | os.PathLike[str], positions: ArrayLike | None = None) -> None:
         """Writes a .pdb or .cif file, gzipped if the name ends in .gz, whole or not at all.
@@ -137,7 +145,10 @@ class Protein(Versioned):
 
     @cached_property
     def positions(self) -> Doubles:
-        """Each atom's position `(atoms, 3)`, read-only."""
+        """Each atom's position `(atoms, 3)`, read-only.
+
+        A molecule that a periodic box has split is in one piece here. `write` splits it again.
+        """
         return frozen(self._native.positions())
 
     def internal(self) -> Doubles:
@@ -145,9 +156,29 @@ class Protein(Versioned):
         return self._native.internal()
 
     def with_positions(self, positions: ArrayLike) -> "Protein":
-        """The same atoms, bonds and tree at other positions."""
+        """The same atoms, bonds and tree at other positions, which may be wrapped into the box."""
         points = doubles("positions", positions, self.positions.shape)
-        return self._derive(self._native.with_positions(points))
+        protein = self._wrap(self._native.with_positions(points))
+        protein._checked = False
+        return protein
+
+    def bonds(self) -> dict[str, NDArray[Any]]:
+        """A table with a row for each bond of every model, ordered by its atoms.
+
+        Its columns are first and second, which are indices of atoms with the lower first; order,
+        which is 1, 2, 3, 4, 1.5 for aromatic, or NaN where unknown; and kind, which is "covalent",
+        "metal" or "virtual". A virtual bond joins the CAs of a trace, or holds a water's charge site.
+        """
+        return _bonds.to_table(self._native.bonds())
+
+    def with_bonds(self, bonds: Mapping[str, ArrayLike] | ArrayLike) -> "Protein":
+        """The same atoms with these bonds and no others, and the usual tree along them.
+
+        `bonds` is a table as `bonds()` gives it, or pairs of atoms `(bonds, 2)`. Order and kind may
+        be left out. A bond to a metal then has the kind "metal", and the tree never runs along it.
+        """
+        columns = _bonds.from_table(bonds, self._native.are_metals)
+        return self._derive(self._native.with_bonds(columns))
 
     def with_tree(
         self,
@@ -164,7 +195,7 @@ class Protein(Versioned):
             jumps: Pairs of residues. The second one's piece follows the first rigidly.
         """
         tree = _listed(roots), _listed(cuts), [(first, second) for first, second in jumps]
-        return self._derive(self._native.with_tree(*tree), tree)
+        return self._derive(self._native.with_tree(*tree))
 
     def atoms(self) -> dict[str, NDArray[Any]]:
         """A table with a row for each atom, as columns that `pandas.DataFrame` takes.
@@ -184,6 +215,8 @@ class Protein(Versioned):
         Its columns are model, chain, residue_number, insertion_code and residue_name, then phi,
         psi, omega, chi1 to chi4, alpha to zeta and chi: in radians, and NaN where undefined.
         """
+        if not self._checked and (warning := self._native.warning()):
+            warnings.warn(warning, stacklevel=2)
         names, labels, values, _ = self._native.torsions()
         table = _columns(labels)
         return table | dict(zip(names, values.reshape(-1, len(names)).T.copy(), strict=True))
@@ -191,7 +224,9 @@ class Protein(Versioned):
     def torsion_indices(self) -> dict[str, Indices]:
         """For each torsion of `torsions()`, its place in the flattened internal coordinates.
 
-        That is -1 if the torsion is undefined, or about a bond that the tree leaves out.
+        That is -1 if no place holds the torsion's own value: if it is undefined, or measured over a
+        bond that the tree leaves out, or is a chi1 where the tree runs backwards.
+        `Ensemble.from_protein` takes named values in any tree.
         """
         names, _, _, places = self._native.torsions()
         return dict(zip(names, places.reshape(-1, len(names)).T.copy(), strict=True))
@@ -201,13 +236,32 @@ class Protein(Versioned):
         check_type("mask", mask, MoveMask)
         return self._native.free_indices(mask._rules)
 
+    def free_names(self, mask: MoveMask) -> list[str]:
+        """The name of each number that `mask` frees, in the order of `free_indices`.
+
+        A named torsion is "A:30:psi", or "A:30:psi.B" in a further altloc, and any other number is
+        named as in "A:30:ILE:CA:length". With several models, the name also has " of model 2".
+        """
+        check_type("mask", mask, MoveMask)
+        return self._native.free_names(mask._rules)
+
+    def free_values(self, mask: MoveMask) -> Doubles:
+        """The protein's own value of each of `free_names`: for a named torsion, that torsion."""
+        _, base, free = self._free_coordinates(mask)
+        return base.reshape(-1)[free]
+
+    def _free_coordinates(self, mask: MoveMask) -> tuple[Forest, Doubles, Indices]:
+        """The arguments of an ensemble that takes named values."""
+        check_type("mask", mask, MoveMask)
+        return self.forest, *self._native.free_coordinates(mask._rules)
+
     def edit(
         self, *, set: Mapping[str, float] | None = None, turn: Mapping[str, float] | None = None
     ) -> "Protein":
         """The protein with some torsions set and then some turned, in every model and altloc.
 
         What lies beyond each bond follows, and every other atom keeps its exact position. Each
-        closure bond that this strains gives a `StrainWarning`.
+        closure bond or declared link that this strains gives a `StrainWarning`.
         """
         native, strains = self._native.edit(_pairs(set), _pairs(turn))
         for strain in strains:
@@ -218,19 +272,33 @@ class Protein(Versioned):
         return f"<Protein of {self._native.atom_count()} atoms>"
 
     def _state(self) -> dict[str, Any]:
+        first, second, orders, kinds = self._native.bonds()
         return {
-            "labels": zlib.compress(self._origin.labels(), 1),
-            "origin": self._origin.positions(),
-            "trees": self._trees,
-            "positions": None if self._native is self._origin else self._native.positions(),
+            # This has the forest too.
+            "labels": zlib.compress(self._native.labels(), 1),
+            "positions": self._native.listed_positions(),
+            "bonds": np.stack([first, second]).astype(np.uint32),
+            "orders": orders.astype(np.float16),
+            "kinds": kinds.astype(np.uint8),
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
-        labels, origin = zlib.decompress(state["labels"]).decode(), state["origin"]
-        self._origin = NativeProtein.from_labels(labels, doubles("origin", origin, (3,), True))
-        self._native, self._trees = self._origin, state["trees"]
-        for tree in self._trees:
-            self._native = self._native.with_tree(*tree)
-        if state["positions"] is not None:
-            points = doubles("positions", state["positions"], origin.shape)
-            self._native = self._native.with_positions(points)
+        labels, self._checked = zlib.decompress(state["labels"]).decode(), True
+        if "origin" in state:
+            self._native = _from_version_1(labels, state)
+            return
+        first, second = state["bonds"].astype(np.int64)
+        bonds = first, second, state["orders"].astype(np.float64), state["kinds"].astype(np.int64)
+        points = doubles("positions", state["positions"], (3,), True)
+        self._native = NativeProtein.restore(labels, points, bonds)
+
+
+def _from_version_1(labels: str, state: dict[str, Any]) -> NativeProtein:
+    """Version 1 has no bonds, but the positions that they were found at and the trees laid since."""
+    origin = doubles("origin", state["origin"], (3,), True)
+    native = NativeProtein.restore(labels, origin, None)
+    for tree in state["trees"]:
+        native = native.with_tree(*tree)
+    if state["positions"] is not None:
+        native = native.with_positions(doubles("positions", state["positions"], origin.shape))
+    return native

@@ -57,10 +57,13 @@ def fit(
 ) -> Fit:
     """Moves a protein onto target coordinates, changing only what `mask` frees.
 
+    A ligand, ion or water with no target rides with the residues around it. Each metal bond or
+    other declared link that is left strained gives a `StrainWarning`.
+
     Args:
         protein: What moves.
-        target: A protein, whose atoms are matched by residue and name. Or positions
-            `(atoms, 3)`, with NaN for the atoms that have no target.
+        target: A protein, whose atoms are matched by residue and name, symmetric ones the
+            better way round. Or positions `(atoms, 3)`, with NaN for the atoms that have no target.
         weights: One for each of the protein's atoms. Zero or False leaves an atom out.
         pair_by: How residues are paired with a target protein's: "label" by chain, number and
             insertion code, or "order" first with first.
@@ -96,9 +99,11 @@ def fit(
         "reach": reach,
         "closure_weight": closure_weight,
     }
-    fitted, report, renamed = _native.fit(protein._native, goal, weights, arguments)
+    fitted, report, renamed, strains = _native.fit(protein._native, goal, weights, arguments)
     if renamed:
         warnings.warn(f"{renamed} residues are matched to one of another name", stacklevel=2)
+    for strain in strains:
+        warnings.warn(strain, StrainWarning, stacklevel=2)
     if (error := report["closure_stretch"]) > _STRETCH:
         message = f"a ring bond or disulfide is left {error:.2f} Å from its length"
         warnings.warn(message, StrainWarning, stacklevel=2)

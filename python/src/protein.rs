@@ -19,6 +19,8 @@ use crate::tables;
 /// A rule of a move mask: a kind or a torsion, its residues, and whether it frees them.
 pub type Rule = (String, Option<String>, bool);
 
+type Free<'py> = (Bound<'py, PyArray2<f64>>, Bound<'py, PyArray1<i64>>);
+
 #[pyclass(frozen, module = "kinscan._native")]
 pub struct Protein(pub protein::Protein);
 
@@ -29,6 +31,7 @@ impl Protein {
         detached(py, || protein::Protein::read(path).map(Self))
     }
 
+    /// The protein, and a description of each ring that was strained.
     #[staticmethod]
     fn build(
         py: Python<'_>,
@@ -36,14 +39,16 @@ impl Protein {
         phi: Option<f64>,
         psi: Option<f64>,
         torsions: Vec<(String, f64)>,
-    ) -> PyResult<Self> {
+    ) -> PyResult<(Self, Vec<String>)> {
         detached(py, || {
             let mut options = BuildOptions::default();
             (options.phi, options.psi) = (phi, psi);
             for (id, value) in torsions {
                 options.torsions.push((id.parse()?, value));
             }
-            protein::Protein::build(&Sequence::from_fasta(sequence)?, &options).map(Self)
+            let built = protein::Protein::build(&Sequence::from_fasta(sequence)?, &options)?;
+            let strains = built.describe_strains(&options.strains(&built)?);
+            Ok((Self(built), strains))
         })
     }
 
@@ -56,17 +61,38 @@ impl Protein {
         })
     }
 
+    /// The protein of a pickle. One of version 1 has no bonds.
     #[staticmethod]
-    fn from_labels(
+    fn restore(
         py: Python<'_>,
         labels: &str,
         positions: PyReadonlyArrayDyn<'_, f64>,
+        bonds: Option<tables::Bonds<'_>>,
     ) -> PyResult<Self> {
         let positions = rows(&positions)?;
+        let bonds = bonds.map(|bonds| bonds.read()).transpose()?;
         detached(py, || {
-            let file = InternalCoordinates::from_json(labels)?;
-            Ok(Self(protein::Protein::new(file.structure_with_positions(positions.to_vec())?)))
+            InternalCoordinates::from_json(labels)?
+                .to_protein(positions.to_vec(), bonds.as_deref())
+                .map(Self)
         })
+    }
+
+    fn bonds<'py>(&self, py: Python<'py>) -> PyResult<tables::BondColumns<'py>> {
+        Ok(tables::bonds(py, &detached(py, || Ok(Vec::from_iter(self.0.bonds())))?))
+    }
+
+    fn with_bonds(&self, py: Python<'_>, bonds: tables::Bonds<'_>) -> PyResult<Self> {
+        let bonds = bonds.read()?;
+        detached(py, || protein::Protein::from_bonds(self.0.structure().clone(), bonds).map(Self))
+    }
+
+    fn are_metals(&self) -> Vec<bool> {
+        self.0.structure().atoms().iter().map(|atom| atom.element.is_metal()).collect()
+    }
+
+    fn warning(&self, py: Python<'_>) -> PyResult<Option<String>> {
+        detached(py, || Ok(self.0.warning()))
     }
 
     fn select(
@@ -111,6 +137,11 @@ impl Protein {
 
     fn positions<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
         matrix(py, self.0.positions().to_vec())
+    }
+
+    /// The positions as a file would list them, where a box may split a molecule.
+    fn listed_positions<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
+        matrix(py, self.0.structure().positions().to_vec())
     }
 
     fn internal<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray2<f64>>> {
@@ -179,6 +210,16 @@ impl Protein {
         rules: Vec<Rule>,
     ) -> PyResult<Bound<'py, PyArray1<i64>>> {
         Ok(indices(py, detached(py, || self.0.free_indices(&move_mask(&rules)?))?))
+    }
+
+    /// The base and the indices of an ensemble that takes named values.
+    fn free_coordinates<'py>(&self, py: Python<'py>, rules: Vec<Rule>) -> PyResult<Free<'py>> {
+        let free = detached(py, || self.0.free_coordinates(&move_mask(&rules)?))?;
+        Ok((matrix(py, free.base().to_vec())?, indices(py, free.indices().iter().copied())))
+    }
+
+    fn free_names(&self, py: Python<'_>, rules: Vec<Rule>) -> PyResult<Vec<String>> {
+        detached(py, || Ok(self.0.free_coordinates(&move_mask(&rules)?)?.names()))
     }
 
     fn atoms<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {

@@ -36,7 +36,8 @@ pub struct FitReport {
     outcome: &'static str,
 }
 
-/// The fitted protein, the report, and how many matched residues have different names.
+/// The fitted protein, the report, how many matched residues have different names, and a description of
+/// each link that was strained.
 #[pyfunction]
 pub fn fit(
     py: Python<'_>,
@@ -44,7 +45,7 @@ pub fn fit(
     goal: Goal<'_>,
     weights: PyReadonlyArrayDyn<'_, f64>,
     arguments: FitArguments,
-) -> PyResult<(Protein, FitReport, usize)> {
+) -> PyResult<(Protein, FitReport, usize, Vec<String>)> {
     let (other, positions) = match &goal {
         Goal::Protein(other) => (Some(&other.get().0), &[][..]),
         Goal::Positions(positions) => (None, rows(positions)?),
@@ -80,7 +81,8 @@ pub fn fit(
             outcome: found.outcome.as_str(),
         };
         let [fitted] = moving;
-        Ok((Protein(fitted), report, renamed))
+        let strains = fitted.describe_strains(&targets[0].strained_links(&protein.0, &fitted)?);
+        Ok((Protein(fitted), report, renamed, strains))
     })
 }
 

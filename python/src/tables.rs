@@ -1,8 +1,9 @@
-//! A protein's atoms, torsions and padded layouts, as columns.
+//! A protein's atoms, bonds, torsions and padded layouts, as columns.
 
-use kinscan::protein::{PaddedResidue, Protein, TorsionName};
-use kinscan::structure::Structure;
-use numpy::{Element, PyArray1};
+use kinscan::protein::{Bond, BondKind, PaddedResidue, Protein, TorsionName};
+use kinscan::structure::{BondOrder, Structure};
+use numpy::{Element, PyArray1, PyReadonlyArray1};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -69,7 +70,7 @@ pub fn torsions<'py>(py: Python<'py>, protein: &Protein) -> PyResult<Torsions<'p
             for &name in TorsionName::ALL {
                 let torsion = defined.next_if(|torsion| torsion.name == name);
                 values.push(torsion.map_or(f64::NAN, |torsion| torsion.value));
-                places.push(torsion.and_then(|torsion| torsion.index));
+                places.push(torsion.and_then(|torsion| protein.torsion_place(&torsion)));
             }
         }
         Ok(())
@@ -85,4 +86,60 @@ pub fn padded<'py, const WIDTH: usize>(
 ) -> Padded<'py> {
     let atoms = indices(py, residues.iter().flat_map(|residue| residue.atoms));
     (atoms, indices(py, residues.iter().map(|residue| usize::from(residue.kind))))
+}
+
+/// The kinds of bond, by the numbers that Python has for them. Pickles hold those numbers.
+const KINDS: [BondKind; 3] = [BondKind::Covalent, BondKind::Metal, BondKind::Virtual];
+
+const ORDERS: [(BondOrder, f64); 5] = [
+    (BondOrder::Single, 1.0),
+    (BondOrder::Aromatic, 1.5),
+    (BondOrder::Double, 2.0),
+    (BondOrder::Triple, 3.0),
+    (BondOrder::Quadruple, 4.0),
+];
+
+/// Each bond's first atom, second atom, order (NaN where unknown) and kind.
+pub type BondColumns<'py> =
+    (Column<'py, i64>, Column<'py, i64>, Column<'py, f64>, Column<'py, i64>);
+
+/// [`BondColumns`] that come from Python.
+#[derive(FromPyObject)]
+pub struct Bonds<'py>(
+    PyReadonlyArray1<'py, i64>,
+    PyReadonlyArray1<'py, i64>,
+    PyReadonlyArray1<'py, f64>,
+    PyReadonlyArray1<'py, i64>,
+);
+
+pub fn bonds<'py>(py: Python<'py>, bonds: &[Bond]) -> BondColumns<'py> {
+    let order =
+        |bond: &Bond| ORDERS.iter().find(|it| Some(it.0) == bond.order).map_or(f64::NAN, |it| it.1);
+    let ends = |side: usize| indices(py, bonds.iter().map(|bond| bond.atoms[side]));
+    let kinds = bonds.iter().map(|bond| KINDS.iter().position(|&kind| kind == bond.kind));
+    (ends(0), ends(1), numbers(py, bonds.iter().map(order)), indices(py, kinds))
+}
+
+impl Bonds<'_> {
+    pub fn read(&self) -> PyResult<Vec<Bond>> {
+        let ends = self.0.as_slice()?.iter().zip(self.1.as_slice()?);
+        let rows = ends.zip(self.2.as_slice()?).zip(self.3.as_slice()?);
+        rows.map(|(((&first, &second), &order), &kind)| {
+            let refuse =
+                |fault: &str| PyValueError::new_err(format!("the bond {first}–{second} {fault}"));
+            let [Ok(first), Ok(second)] = [first, second].map(usize::try_from) else {
+                return Err(refuse("has a negative index"));
+            };
+            let mut bond = Bond::new([first, second]);
+            bond.kind = *KINDS.get(kind as usize).ok_or_else(|| refuse("is of no known kind"))?;
+            bond.order = ORDERS.iter().find(|it| it.1 == order).map(|it| it.0);
+            match bond.order.is_some() || order.is_nan() {
+                true => Ok(bond),
+                false => {
+                    Err(refuse(&format!("has the order {order}, and not 1, 1.5, 2, 3, 4 or NaN")))
+                }
+            }
+        })
+        .collect()
+    }
 }

@@ -59,7 +59,7 @@ pub struct Atoms {
 impl Atoms {
     /// The chosen atoms of a file.
     pub fn read(&self, path: &Path) -> Result<Protein> {
-        self.read_structure(path).map(Protein::new)
+        self.read_structure(path).map(|structure| checked(path, structure))
     }
 
     /// As `read`, for the commands that make many models of one.
@@ -73,7 +73,7 @@ impl Atoms {
             selection.models = vec![number];
             structure = structure.select(&selection)?;
         }
-        Ok(Protein::new(structure))
+        Ok(checked(path, structure))
     }
 
     /// As `read`, with no bonds found.
@@ -97,6 +97,15 @@ impl Atoms {
         }
         structure.select(&selection).map_err(|error| anyhow!(about(path, error)))
     }
+}
+
+/// The structure's protein, after a warning if it has impossible bonds.
+pub fn checked(path: &Path, structure: Structure) -> Protein {
+    let protein = Protein::new(structure);
+    if let Some(warning) = protein.warning() {
+        say("warning", format_args!("{}: {warning}", path.display()));
+    }
+    protein
 }
 
 fn chain(text: &str) -> kinscan::Result<Name> {

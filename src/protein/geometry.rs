@@ -2,19 +2,27 @@
 
 use std::f64::consts::{PI, TAU};
 
-use glam::{DMat3, DVec3};
+use glam::{DQuat, DVec3};
 
-use crate::structure::Cell;
+use crate::protein::periodic::Lattice;
+use crate::structure::Atom;
 
 /// The same angle in (−π, π].
-pub(in crate::protein) fn wrap(angle: f64) -> f64 {
+pub(crate) fn wrap(angle: f64) -> f64 {
     if angle > -PI && angle <= PI { angle } else { PI - (PI - angle).rem_euclid(TAU) }
 }
 
 /// The IUPAC dihedral of three consecutive bond vectors.
-pub(in crate::protein) fn dihedral([first, middle, last]: [DVec3; 3]) -> f64 {
+pub(crate) fn dihedral([first, middle, last]: [DVec3; 3]) -> f64 {
     let normal = middle.cross(last);
     wrap((middle.length() * first.dot(normal)).atan2(first.cross(middle).dot(normal)))
+}
+
+/// The axis times the angle, which is at most π. Unlike glam's, it is accurate for the least turns.
+pub(crate) fn rotation_vector(rotation: DQuat) -> DVec3 {
+    let sine = rotation.xyz().length();
+    let scale = if sine > 0.0 { 2.0 * sine.atan2(rotation.w.abs()) / sine } else { 0.0 };
+    rotation.xyz() * scale.copysign(rotation.w)
 }
 
 /// The angle between two vectors, accurate also near 0 and π.
@@ -22,49 +30,28 @@ pub(in crate::protein) fn angle(first: DVec3, second: DVec3) -> f64 {
     first.cross(second).length().atan2(first.dot(second))
 }
 
-/// A periodic box, across which a simulation may have split its molecules.
-#[derive(Clone, Copy, Debug)]
-pub(in crate::protein) struct Lattice {
-    edges: DMat3,
-    inverse: DMat3,
-    /// Half the least distance between opposite faces. A shorter vector is its own nearest image.
-    reach: f64,
-}
+/// No hydrogen bond, salt bridge or metal bond is longer, in ångströms. A record of one whose atoms are
+/// further apart speaks of another model, or is out of date.
+pub(in crate::protein) const LONGEST_LINK: f64 = 5.0;
+/// How much longer than the sum of its atoms' covalent radii no bond can be, in ångströms. For carbon
+/// and nitrogen that makes 3 Å, past the most strained peptide bond of any predictor.
+const IMPOSSIBLE_EXCESS: f64 = 1.5;
 
-impl Lattice {
-    /// In a narrower cell, such as the placeholder 1 × 1 × 1, a residue would meet its own image.
-    const LEAST_WIDTH: f64 = 10.0;
-
-    /// The cell as a box, unless its symmetry shows that it is a crystal's.
-    pub fn new(cell: &Cell) -> Option<Self> {
-        if !matches!(cell.space_group.replace(' ', "").as_str(), "" | "P1") {
-            return None;
+/// A vector between two atoms as they are listed or, if they would be neighbours but for the box,
+/// between those neighbours.
+#[inline]
+pub(in crate::protein) fn between_neighbours(vector: DVec3, lattice: Option<&Lattice>) -> DVec3 {
+    /// Longer than any bond, the virtual ones between CAs among them.
+    const NEIGHBOURS: f64 = 4.5;
+    if let Some(lattice) = lattice
+        && lattice.may_split(vector.length_squared())
+    {
+        let image = vector - lattice.translation(lattice.steps(vector));
+        if image.length_squared() < NEIGHBOURS * NEIGHBOURS {
+            return image;
         }
-        let [a, b, c] = cell.lengths;
-        let [alpha, beta, gamma] = cell.angles_in_degrees.map(f64::to_radians);
-        let (x, y) = (beta.cos(), (alpha.cos() - beta.cos() * gamma.cos()) / gamma.sin());
-        let edges = DMat3::from_cols(
-            a * DVec3::X,
-            b * DVec3::new(gamma.cos(), gamma.sin(), 0.0),
-            c * DVec3::new(x, y, (1.0 - x * x - y * y).sqrt()),
-        );
-        if !edges.determinant().is_normal() {
-            return None;
-        }
-        let inverse = edges.inverse();
-        let width = (0..3).map(|axis| inverse.row(axis).length().recip()).fold(f64::MAX, f64::min);
-        (width >= Self::LEAST_WIDTH).then_some(Self { edges, inverse, reach: width / 2.0 })
     }
-
-    /// Whether two atoms this far apart may be nearer across a face.
-    pub fn may_split(&self, distance_squared: f64) -> bool {
-        distance_squared > self.reach * self.reach
-    }
-
-    /// The whole number of box edges in a vector.
-    pub fn shift(&self, vector: DVec3) -> DVec3 {
-        self.edges * (self.inverse * vector).round()
-    }
+    vector
 }
 
 /// Positions, and the box that they may be wrapped into.
@@ -80,22 +67,9 @@ impl Space<'_> {
         self.positions[atom as usize].into()
     }
 
-    /// The vector between two atoms as they are listed or, if they would be neighbours but for the
-    /// box, between those neighbours.
     #[inline]
     pub fn vector(&self, from: u32, to: u32) -> DVec3 {
-        /// Longer than any bond, the virtual ones between CAs among them.
-        const NEIGHBOURS: f64 = 4.5;
-        let vector = self.at(to) - self.at(from);
-        if let Some(lattice) = self.lattice
-            && lattice.may_split(vector.length_squared())
-        {
-            let image = vector - lattice.shift(vector);
-            if image.length_squared() < NEIGHBOURS * NEIGHBOURS {
-                return image;
-            }
-        }
-        vector
+        between_neighbours(self.at(to) - self.at(from), self.lattice)
     }
 
     #[inline]
@@ -105,6 +79,44 @@ impl Space<'_> {
 
     pub fn distance(&self, from: u32, to: u32) -> f64 {
         self.vector(from, to).length()
+    }
+
+    /// Whether two atoms are neighbours only across a face of the box.
+    #[inline]
+    pub fn is_across_box(&self, from: u32, to: u32) -> bool {
+        self.lattice.is_some()
+            && self.vector(from, to).distance_squared(self.at(to) - self.at(from)) > 1.0
+    }
+
+    /// How much further apart two of `atoms` are than the sum of their covalent radii.
+    #[inline]
+    pub fn excess(&self, atoms: &[Atom], [first, second]: [u32; 2]) -> f64 {
+        let radius = |atom: u32| atoms[atom as usize].element.covalent_radius();
+        self.distance(first, second) - radius(first) - radius(second)
+    }
+
+    /// Whether two of `atoms` are too far apart for any bond.
+    #[inline]
+    pub fn is_too_long(&self, atoms: &[Atom], pair: [u32; 2]) -> bool {
+        self.excess(atoms, pair) > IMPOSSIBLE_EXCESS
+    }
+
+    /// The one of `others` in the conformer of `atom` that is nearest to it, and its squared distance.
+    /// There is none in a residue so large that comparing its atoms one by one would take too long.
+    #[inline]
+    pub fn nearest(&self, atoms: &[Atom], atom: u32, others: &[u32]) -> Option<(u32, f64)> {
+        const SMALL_RESIDUE: usize = 256;
+        let mut best = (atom, f64::INFINITY);
+        for &other in if others.len() <= SMALL_RESIDUE { others } else { &[] } {
+            let squared = self.distance_squared(atom, other);
+            if squared < best.1
+                && other != atom
+                && atoms[atom as usize].coexists_with(&atoms[other as usize])
+            {
+                best = (other, squared);
+            }
+        }
+        (best.0 != atom).then_some(best)
     }
 
     pub fn angle(&self, [first, middle, last]: [u32; 3]) -> f64 {

@@ -15,11 +15,12 @@
 
 pub(crate) mod chemistry;
 pub(crate) mod formats;
-mod geometry;
+pub(crate) mod geometry;
 mod model;
 mod modelling;
+mod periodic;
 mod select;
-mod topology;
+pub(crate) mod topology;
 mod torsions;
 
 pub use crate::plot::Ramachandran;
@@ -29,10 +30,12 @@ pub use formats::sequence::Sequence;
 pub use formats::table::TorsionTable;
 pub use model::Protein;
 pub use modelling::build::BuildOptions;
-pub use modelling::edit::{Edit, Strain};
+pub use modelling::edit::Edit;
 pub use modelling::sample::Sampler;
+pub use modelling::strain::{Strain, StrainTally};
 pub use select::ids::{ResidueId, ResidueRange, TorsionId, TorsionName};
 pub use select::mask::{Freedom, MoveMask};
 pub use topology::closure::{Closure, ClosureKind};
 pub use topology::fold_tree::FoldTree;
-pub use torsions::Torsion;
+pub use topology::graph::{Bond, BondKind};
+pub use torsions::{FreeCoordinates, Torsion};

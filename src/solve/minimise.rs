@@ -9,9 +9,8 @@ use std::collections::VecDeque;
 use glam::DVec3;
 use rayon::prelude::*;
 
-use super::bonds::Bonds;
 use super::minimiser::{Descent, Mechanism, Member, Pull, Restraint, Step, descend};
-use super::{Outcome, check_positions, default_mask, in_member, require_amount, whole};
+use super::{Outcome, check_positions, default_mask, in_member, require_amount};
 use crate::cuda::Device;
 use crate::kinematics::Real;
 use crate::protein::{MoveMask, Protein};
@@ -126,6 +125,7 @@ pub fn minimise<T: Real>(
     let (reports, moved): (_, Vec<_>) = members.into_iter().map(finish).unzip();
     for (protein, positions) in proteins.iter_mut().zip(moved) {
         protein.positions_mut().copy_from_slice(&positions);
+        protein.reopen_links();
     }
     Ok(reports)
 }
@@ -139,9 +139,10 @@ fn prepare<'a>(
     options: &'a MinimiseOptions,
 ) -> Result<Member<'a, QuasiNewton<'a>>> {
     check_positions(protein)?;
-    let (free, own) = (protein.free_indices(&options.mask)?, whole(protein));
-    let restraints = Restraint::all(&own, &Bonds::new(protein), |_| None);
-    let mechanism = Mechanism::new(&own, &free, vec![true; own.positions().len()], restraints);
+    let free = protein.free_indices(&options.mask)?;
+    let restraints = Restraint::all(protein, true, |_| None);
+    let mechanism =
+        Mechanism::new(protein, &free, vec![true; protein.positions().len()], restraints);
     let descent = QuasiNewton {
         energy,
         index,
@@ -156,8 +157,8 @@ fn prepare<'a>(
         place: Vec::new(),
         forces: Vec::new(),
     };
-    let mut member = Member::new(protein, own.positions().to_vec(), mechanism, descent);
-    member.start_from(own.internal());
+    let mut member = Member::new(protein, protein.positions().to_vec(), mechanism, descent);
+    member.start_from(protein.internal());
     Ok(member)
 }
 

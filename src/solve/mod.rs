@@ -6,23 +6,18 @@
 //!
 //! kinscan has no energy function. What these return meets its geometric goal, and may clash.
 
-mod bonds;
 mod close;
 mod fit;
 mod minimise;
 mod minimiser;
 mod outcome;
-mod start;
-mod target;
 
-use std::f64::consts::{PI, TAU};
 use std::fmt::Display;
 
 pub use close::{CloseOptions, Conformation, Conformations, Loop};
-pub use fit::{FitOptions, FitReport, fit};
+pub use fit::{FitOptions, FitReport, Target, fit};
 pub use minimise::{MinimiseOptions, MinimiseReport, minimise};
 pub use outcome::Outcome;
-pub use target::Target;
 
 use crate::protein::{Freedom, MoveMask, Protein};
 use crate::{Error, Result};
@@ -33,18 +28,6 @@ const FARTHEST: f64 = 1e9;
 fn default_mask() -> MoveMask {
     let kinds = [Freedom::Torsions, Freedom::EndCarbonyls, Freedom::Placement, Freedom::Jumps];
     kinds.into_iter().fold(MoveMask::new(), MoveMask::free)
-}
-
-/// A copy with no molecule across the faces of a simulation box.
-fn whole(protein: &Protein) -> Protein {
-    let mut whole = protein.clone();
-    whole.make_whole();
-    whole
-}
-
-/// The same angle in (−π, π].
-fn wrap(angle: f64) -> f64 {
-    if angle > -PI && angle <= PI { angle } else { PI - (PI - angle).rem_euclid(TAU) }
 }
 
 fn require(holds: bool, what: &str, range: &str, value: impl Display) -> Result<()> {

@@ -239,7 +239,6 @@ impl Structure {
     /// Replaces the links if there are new ones, and says whether they are complete. Labels that are
     /// shared are copied only if something changes.
     #[cfg(feature = "protein")]
-    #[expect(dead_code)]
     pub(crate) fn declare_links(&mut self, links: Option<Vec<Link>>, complete: bool) {
         if let Some(links) = links {
             self.set_links(links);

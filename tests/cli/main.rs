@@ -1,6 +1,7 @@
 //! The `kinscan` command, run as a user runs it.
 
 mod bench;
+mod bonds;
 mod conversions;
 mod devices;
 #[cfg(unix)]

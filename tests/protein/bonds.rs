@@ -2,16 +2,10 @@
 
 use glam::DVec3;
 use kinscan::kinematics::Joint;
-use kinscan::protein::{ClosureKind, Edit, Protein};
-use kinscan::structure::{Cell, Link, LinkKind};
+use kinscan::protein::{ClosureKind, Protein};
+use kinscan::structure::{Link, LinkKind};
 
 use crate::support::*;
-
-/// The point `length` beyond `atom`, straight on from `from`.
-fn beyond(records: &[Record], number: i32, [from, atom]: [&str; 2], length: f64) -> DVec3 {
-    let [from, atom] = [from, atom].map(|atom| position(records, number, atom));
-    atom + length * (atom - from).normalize()
-}
 
 #[test]
 fn sample_entries_round_trip_and_agree_with_the_textbook() {
@@ -46,6 +40,7 @@ fn rings_and_disulfides_are_closures() {
     assert_eq!(closures(&crambin, ClosureKind::Disulfide), bridges);
     // With no record of them, and with one cysteine in another chain.
     let mut atoms = records(&crambin);
+    atoms.retain(|own| own.number != 35);
     atoms.iter_mut().filter(|own| own.number > 35).for_each(|own| own.chain = name("B"));
     let split = assemble(&atoms);
     assert_eq!(closures(&split, ClosureKind::Disulfide)[0], "A:3:CYS:SG B:40:CYS:SG");
@@ -278,32 +273,4 @@ fn two_residue_types_at_one_position_are_both_in_the_chain() {
     assert_same_torsions(&protein, &build("ASA"));
     let (after, strains) = turn(&protein, "A:2:phi", 80.0);
     assert!(moved(&protein, &after, "A:2:VAL:CG1.B") && strains.is_empty());
-}
-
-#[test]
-fn a_molecule_split_across_a_box_behaves_as_the_whole_one() {
-    for file in ["1l2y.pdb.gz", "1hsg.pdb.gz"] {
-        let mut atoms = records(&read(file));
-        let mut whole = assemble(&atoms);
-        let edge = 70.0;
-        let centre = atoms[atoms.len() / 2].position.lerp(atoms[atoms.len() / 8].position, 0.5);
-        for own in &mut atoms {
-            own.position -= edge * ((own.position - centre) / edge).floor();
-        }
-        let mut builder = builder(&atoms);
-        builder.set_cell(Cell::new([edge; 3], [90.0; 3]));
-        let mut split = Protein::new(builder.build().unwrap());
-        assert_eq!(
-            (roots(&split), split.closures().len()),
-            (roots(&whole), whole.closures().len())
-        );
-        assert_same_torsions(&split, &whole);
-        assert_round_trip(&split);
-        let edit = [Edit::TurnTorsion(id("A:5:psi"), 0.3)];
-        assert_eq!(split.edit(&edit).unwrap(), whole.edit(&edit).unwrap());
-        assert_same_torsions(&split, &whole);
-        split.make_whole();
-        let ends = [0, 290];
-        assert!((textbook_length(split.structure(), ends) - whole.length(ends)).abs() < 1e-9);
-    }
 }

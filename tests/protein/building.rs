@@ -141,3 +141,26 @@ fn fasta_records_become_chains_that_do_not_touch() {
     assert_fails(Sequence::from_fasta("Title\n>one\nMK"), &["line 1", "before the first `>`"]);
     assert_fails(Sequence::from_fasta(">one\n>two\nMK"), &["line 1", "empty"]);
 }
+
+#[test]
+fn prolines_phi_is_left_alone_unless_it_is_named_and_is_then_judged() {
+    let chains = ["AAPA(DPR)A".parse().unwrap()];
+    let mut options = BuildOptions::default();
+    (options.phi, options.strict) = (Some(60_f64.to_radians()), true);
+    let built = Protein::build(&chains, &options).unwrap();
+    let phis =
+        [2, 3, 5].map(|number| value(&built, &format!("A:{number}:phi")).to_degrees().round());
+    assert_eq!(phis, [60.0, -65.0, 65.0]);
+
+    for (degrees, strains) in [(-80_f64, 0), (60.0, 1)] {
+        let phi = (id("A:3:phi"), degrees.to_radians());
+        (options.torsions, options.strict) = (vec![phi], false);
+        let judged = options.strains(&Protein::build(&chains, &options).unwrap()).unwrap();
+        let edited =
+            built.clone().edit(&[kinscan::protein::Edit::SetTorsion(phi.0, phi.1)]).unwrap();
+        assert_eq!(judged.len(), strains);
+        assert!(judged.iter().map(ToString::to_string).eq(edited.iter().map(ToString::to_string)));
+        options.strict = true;
+        assert_eq!(Protein::build(&chains, &options).is_err(), strains > 0);
+    }
+}

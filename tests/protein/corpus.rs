@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use kinscan::cuda::{Device, Gpu};
 use kinscan::kinematics::{Batch, Joint, Plan, Real};
 use kinscan::protein::{ClosureKind, Protein, TorsionTable};
-use kinscan::structure::Format;
+use kinscan::structure::{Format, Structure};
 
 use crate::internal_file::assert_file_round_trip;
 use crate::support::*;
@@ -66,16 +66,17 @@ fn every_atom_comes_back_on_cuda() {
 
 #[test]
 #[ignore = "needs KINSCAN_STRUCTURES"]
-fn the_internal_coordinate_file_gives_back_the_same_text() {
+fn the_internal_coordinate_file_gives_back_the_same_atoms_and_links() {
     for (file, protein) in entries() {
         println!("{file}");
         let rebuilt = assert_file_round_trip(&protein);
         let [before, after] = [protein.structure(), &rebuilt].map(|structure| {
             let mut text = Vec::new();
             structure.write_to(&mut text, Format::Mmcif).unwrap();
-            String::from_utf8(text).unwrap()
+            Structure::from_bytes(&text).unwrap()
         });
-        assert_eq!(before.lines().zip(after.lines()).find(|(one, other)| one != other), None);
+        assert!(before.positions() == after.positions() && before.atoms() == after.atoms());
+        assert!(before.residues() == after.residues() && before.links() == after.links());
     }
 }
 
@@ -124,8 +125,13 @@ fn bonds_are_short_and_atoms_that_touch_are_bonded() {
         }
     }
     // What is wrong in the files themselves: distorted residues, a clash, and a stretched SSBOND.
-    let known =
-        [("4hhb", ""), ("charmm_parv", "A:108:"), ("155c", "26:ASP:OD2"), ("1igy", "D:240:")];
+    let known = [
+        ("4hhb", ""),
+        ("charmm_parv", "A:108:"),
+        ("charmm_parv", "CAY"),
+        ("155c", "26:ASP:OD2"),
+        ("1igy", "D:240:"),
+    ];
     faults.retain(|own| !known.iter().any(|(file, at)| own.starts_with(file) && own.contains(at)));
     assert!(faults.is_empty(), "{faults:#?}");
 }
@@ -137,11 +143,18 @@ fn internal_coordinates_are_the_textbook_values_and_the_named_torsions() {
         println!("{file}");
         assert_textbook(&protein);
         let internal = protein.internal();
-        // Next to a root, a torsion's first atom may be a group that hangs from it.
-        let follows_tree =
-            |atoms: [usize; 4]| protein.forest().joint(atoms[1]).parent() == Some(atoms[0]);
-        for torsion in protein.torsions().filter(|torsion| follows_tree(torsion.atoms)) {
-            let number = internal.as_flattened()[torsion.index.unwrap()];
+        for torsion in protein.torsions() {
+            let Some(place) = protein.torsion_place(&torsion) else {
+                let closes = |pair: &[usize]| {
+                    protein
+                        .closures()
+                        .iter()
+                        .any(|it| pair.iter().all(|atom| it.atoms.contains(atom)))
+                };
+                assert!(torsion.atoms.windows(2).any(closes), "{torsion:?}");
+                continue;
+            };
+            let number = internal.as_flattened()[place];
             assert!(apart(number, torsion.value) < 1e-9, "{}", protein.residue_id(torsion.residue));
         }
         if protein.monomers().next().is_some() {
@@ -215,4 +228,35 @@ fn a_cyclic_peptide_has_its_two_closures_in_each_model() {
         [ClosureKind::Link, ClosureKind::Disulfide].map(|kind| closures(&protein, kind).len()),
         [20; 2]
     );
+}
+
+#[test]
+#[ignore = "needs KINSCAN_STRUCTURES"]
+fn edits_of_entries_with_glycans_and_metals_keep_their_bonds_and_can_be_undone() {
+    for file in [
+        "1igy.pdb",
+        "1igy.cif",
+        "4hhb.pdb",
+        "5qk8.pdb",
+        "3o5r.cif",
+        "2src.pdb",
+        "7gsa.cif",
+        "4p5j.cif",
+        "1pfe.cif",
+        "155c_multichar.cif",
+        "1a8o.cif",
+        "2n0n_m1.pdb",
+        "1d7t.pdb",
+    ] {
+        println!("{file}");
+        crate::written::check_random_edits(&entry(file), 6);
+    }
+}
+
+#[test]
+#[ignore = "needs KINSCAN_STRUCTURES"]
+fn only_the_entry_with_a_broken_residue_is_warned_of() {
+    let warnings = entries().into_iter().filter_map(|(_, protein)| protein.warning());
+    let [warning] = &Vec::from_iter(warnings)[..] else { panic!() };
+    assert!(warning.ends_with("A:108:HSE:CA is 3.07 Å from A:108:HSE:C"), "{warning}");
 }

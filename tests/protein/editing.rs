@@ -1,6 +1,7 @@
 //! Setting and turning torsions, lengths, angles and jumps.
 
-use kinscan::protein::{ClosureKind, Edit};
+use kinscan::protein::{BondKind, ClosureKind, Edit, Protein};
+use kinscan::structure::{Link, LinkKind};
 use nalgebra::{Isometry3, Vector3};
 
 use crate::support::*;
@@ -105,19 +106,34 @@ fn every_altloc_turns_and_stays_attached() {
 }
 
 #[test]
-fn a_long_altloc_gives_way_to_stay_attached() {
+fn an_altloc_that_misses_the_chain_is_reported_and_keeps_its_other_torsions() {
     let mut atoms = with_altlocs(&records(&ubiquitin()), |own| (40..=46).contains(&own.number));
-    // Tilts the second altloc's axis by some 15°, which would leave its far end ångströms from the chain.
+    // Tilts the second altloc's axis by some 15°, which leaves its far end ångströms from the chain.
     let is_tilted = |own: &&mut Record| own.is(40, "CA") && own.atom.altloc == Some('B');
     atoms.iter_mut().find(is_tilted).unwrap().position += 0.25;
     let before = assemble(&atoms);
     let (after, strains) = turn(&before, "A:40:psi", 90.0);
-    assert_eq!(strains, []);
-    let psi = before.torsion(id("A:40:psi")).unwrap();
-    for own in before.torsion_altlocs(psi.residue, psi.name) {
-        assert!(apart(after.dihedral(own.atoms), own.value + 90_f64.to_radians()) < 1e-9);
-    }
-    assert!(moved(&before, &after, "A:40:GLN:O.B") && !moved(&before, &after, "A:40:GLN:CB.B"));
+    assert_eq!(Vec::from_iter(strains.iter().map(|own| own.closure.kind)), [ClosureKind::Altloc]);
+    let (back, _) = turn(&after, "A:40:psi", -90.0);
+    assert!(largest_shift(before.positions(), back.positions()) < 1e-9);
+}
+
+#[test]
+fn a_metal_bond_or_declared_contact_is_strained_as_a_closure_bond_is() {
+    let mut lactamase = read("5hh6.cif.gz");
+    let zinc = lactamase.bonds().find(|bond| bond.kind == BondKind::Metal).unwrap();
+    let holder = lactamase.residue_id(lactamase.structure().residue_of(zinc.atoms[0]));
+    let edit = [Edit::TurnTorsion(id(&format!("{holder}:chi1")), 2.0)];
+    assert_fails(lactamase.edit_strictly(&edit), &["the metal bond", "ZN"]);
+    assert!(lactamase.edit(&edit).unwrap().iter().any(|own| own.closure.atoms == zinc.atoms));
+
+    let helix = ubiquitin();
+    let mut builder = builder(&records(&helix));
+    let pair = ["A:25:ASN:O", "A:29:LYS:N"].map(|own| atom(&helix, own));
+    builder.add_link(Link::new(pair, LinkKind::Noncovalent));
+    let helix = Protein::new(builder.build().unwrap());
+    assert_eq!(turn(&helix, "A:27:psi", 40.0).1[0].closure.kind, ClosureKind::Contact);
+    assert_eq!(turn(&helix, "A:30:psi", 40.0).1, []);
 }
 
 #[test]

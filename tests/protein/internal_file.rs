@@ -142,3 +142,15 @@ fn the_sequence_and_the_ligands_bonds_pass_through_the_file() {
     assert!(old.sequences()[0].residues.len() > protein.monomers().count());
     assert_eq!((new.sequences(), new.component_bonds()), (old.sequences(), old.component_bonds()));
 }
+
+#[test]
+fn a_file_of_version_1_opens_whole() {
+    // The first release wrote both files from one structure.
+    let stored = InternalCoordinates::read("tests/protein/stored/version1.json").unwrap();
+    let structure =
+        kinscan::structure::Structure::read("tests/protein/stored/version1.pdb").unwrap();
+    let rebuilt = stored.to_structure().unwrap();
+    assert!(largest_shift(rebuilt.positions(), structure.positions()) < 1e-9);
+    assert_eq!(rebuilt, structure.with_positions(rebuilt.positions().to_vec()).unwrap());
+    assert_eq!(stored.forest(), Protein::new(structure).forest());
+}

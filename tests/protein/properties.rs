@@ -1,6 +1,5 @@
 //! Seeded tests of what must hold for any structure, however damaged.
 
-use glam::DVec3;
 use kinscan::kinematics::Joint;
 use kinscan::protein::{
     BuildOptions, Edit, FoldTree, Freedom, InternalCoordinates, MoveMask, Protein, Sequence,
@@ -9,25 +8,6 @@ use kinscan::protein::{
 
 use crate::internal_file::{assert_file_round_trip, to_json};
 use crate::support::*;
-
-/// A linear congruential generator, with Knuth's constants.
-struct Random(u64);
-
-impl Random {
-    fn below(&mut self, limit: usize) -> usize {
-        self.0 =
-            self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        (self.0 >> 33) as usize % limit
-    }
-
-    fn pick<T: Copy>(&mut self, items: &[T]) -> T {
-        items[self.below(items.len())]
-    }
-
-    fn vector(&mut self) -> DVec3 {
-        DVec3::from_array([(); 3].map(|()| self.below(2001) as f64 / 1000.0 - 1.0))
-    }
-}
 
 /// A stretch of `source` with atoms deleted, repeated, moved, renamed and relabelled.
 fn damaged(source: &[Record], random: &mut Random) -> Vec<Record> {

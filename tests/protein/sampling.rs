@@ -4,7 +4,7 @@ use std::f64::consts::{PI, TAU};
 
 use kinscan::cuda::Device;
 use kinscan::kinematics::Ensemble;
-use kinscan::protein::{Freedom, MoveMask, Sampler};
+use kinscan::protein::{Freedom, MoveMask, Sampler, StrainTally};
 
 use crate::support::*;
 
@@ -48,4 +48,26 @@ fn only_masked_torsions_vary_and_altlocs_stay_together() {
     }
     assert_fails(Sampler::new(&protein, &mask, -1.0, 1), &["sigma"]);
     assert_fails(Sampler::new(&protein, &MoveMask::new(), 1.0, 1), &["no torsion"]);
+}
+
+#[test]
+fn a_tally_finds_every_strain_of_every_conformer() {
+    let protein = read("5hh6.cif.gz");
+    let mask = MoveMask::new().free_in(Freedom::Torsions, "A:84-120".parse().unwrap());
+    let (sampler, atoms) =
+        (Sampler::new(&protein, &mask, 0.004, 1).unwrap(), protein.positions().len());
+    let values: Vec<f64> = (0..20).flat_map(|number| sampler.conformer(number)).collect();
+    let mut positions = vec![[0.0; 3]; 20 * atoms];
+    let ensemble =
+        Ensemble::new(protein.forest(), sampler.internal(), sampler.free_indices(), &Device::Cpu);
+    ensemble.unwrap().forward(&values, &mut positions).unwrap();
+
+    let mut tally = StrainTally::new(&protein, sampler.free_indices());
+    positions.chunks(7 * atoms).for_each(|batch| tally.add(batch).unwrap());
+    let each: Vec<_> =
+        positions.chunks(atoms).flat_map(|own| protein.strains(own).unwrap()).collect();
+    assert!(each.len() > 20 && tally.strains().iter().any(|own| own.1 < 20));
+    assert_eq!(tally.strains().iter().map(|own| own.1).sum::<usize>(), each.len());
+    assert!(tally.strains().iter().all(|own| each.contains(&own.0)));
+    assert_fails(tally.add(&positions[1..]), &["whole conformers"]);
 }

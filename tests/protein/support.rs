@@ -5,7 +5,7 @@ use std::f64::consts::{PI, TAU};
 use glam::DVec3;
 use kinscan::kinematics::{Dof, Joint};
 use kinscan::protein::{BuildOptions, ClosureKind, Edit, Protein, Strain, TorsionId};
-use kinscan::structure::{Atom, Name, Structure, StructureBuilder};
+use kinscan::structure::{Atom, Format, Name, Structure, StructureBuilder};
 
 pub fn read(name: &str) -> Protein {
     Protein::read(format!("data/{name}")).unwrap()
@@ -31,6 +31,7 @@ pub fn name(text: &str) -> Name {
 #[derive(Clone, Copy)]
 pub struct Record {
     pub chain: Name,
+    pub segment: Name,
     pub residue: Name,
     pub number: i32,
     pub atom: Atom,
@@ -42,7 +43,14 @@ impl Record {
     pub fn hetero(chain: &str, residue: &str, number: i32, atom: &str, position: DVec3) -> Self {
         let mut atom = Atom::new(name(atom), atom[..1].parse().unwrap());
         atom.hetero = true;
-        Self { chain: name(chain), residue: name(residue), number, atom, position }
+        Self {
+            chain: name(chain),
+            segment: Name::default(),
+            residue: name(residue),
+            number,
+            atom,
+            position,
+        }
     }
 
     pub fn is(&self, number: i32, atom: &str) -> bool {
@@ -57,6 +65,7 @@ pub fn records(protein: &Protein) -> Vec<Record> {
         let residue = structure.residues()[structure.residue_of(atom)];
         Record {
             chain: structure.chains()[structure.chain_of(atom)].id,
+            segment: structure.chains()[structure.chain_of(atom)].segment_id,
             residue: residue.name,
             number: residue.number,
             atom: structure.atoms()[atom],
@@ -72,8 +81,15 @@ pub fn position(records: &[Record], number: i32, atom: &str) -> DVec3 {
 
 pub fn builder(records: &[Record]) -> StructureBuilder {
     let mut builder = StructureBuilder::new();
-    for chain in records.chunk_by(|one, other| one.chain == other.chain) {
-        builder.begin_chain(chain[0].chain, Name::default());
+    add_records(&mut builder, records);
+    builder
+}
+
+pub fn add_records(builder: &mut StructureBuilder, records: &[Record]) {
+    for chain in
+        records.chunk_by(|one, other| (one.chain, one.segment) == (other.chain, other.segment))
+    {
+        builder.begin_chain(chain[0].chain, chain[0].segment);
         for residue in chain.chunk_by(|a, b| (a.residue, a.number) == (b.residue, b.number)) {
             builder.begin_residue(residue[0].residue, residue[0].number, None);
             for record in residue {
@@ -81,7 +97,6 @@ pub fn builder(records: &[Record]) -> StructureBuilder {
             }
         }
     }
-    builder
 }
 
 pub fn assemble(records: &[Record]) -> Protein {
@@ -264,4 +279,65 @@ pub fn assert_fails<T: std::fmt::Debug>(result: kinscan::Result<T>, phrases: &[&
     for phrase in phrases {
         assert!(error.to_string().contains(phrase), "{phrase:?} is not in: {error}");
     }
+}
+
+/// A linear congruential generator, with Knuth's constants.
+pub struct Random(pub u64);
+
+impl Random {
+    pub fn below(&mut self, limit: usize) -> usize {
+        self.0 =
+            self.0.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (self.0 >> 33) as usize % limit
+    }
+
+    pub fn pick<T: Copy>(&mut self, items: &[T]) -> T {
+        items[self.below(items.len())]
+    }
+
+    pub fn vector(&mut self) -> DVec3 {
+        DVec3::from_array([(); 3].map(|()| self.below(2001) as f64 / 1000.0 - 1.0))
+    }
+}
+
+/// The point `length` beyond `atom`, straight on from `from`.
+pub fn beyond(records: &[Record], number: i32, [from, atom]: [&str; 2], length: f64) -> DVec3 {
+    let [from, atom] = [from, atom].map(|atom| position(records, number, atom));
+    atom + length * (atom - from).normalize()
+}
+
+/// The point at `length` from the last of three, at `angle` to the last two and `dihedral` to all, in degrees.
+pub fn placed([first, second, third]: [DVec3; 3], length: f64, angle: f64, dihedral: f64) -> DVec3 {
+    let along = (third - second).normalize();
+    let normal = (second - first).cross(along).normalize();
+    let (angle, dihedral) = (angle.to_radians(), dihedral.to_radians());
+    let across = dihedral.cos() * normal.cross(along) + dihedral.sin() * normal;
+    third + length * (angle.sin() * across - angle.cos() * along)
+}
+
+/// The atoms of some of ubiquitin's residues.
+pub fn stretch(numbers: std::ops::RangeInclusive<i32>) -> Vec<Record> {
+    records(&ubiquitin()).into_iter().filter(|own| numbers.contains(&own.number)).collect()
+}
+
+/// Every bond's atoms.
+pub fn pairs(protein: &Protein) -> Vec<[usize; 2]> {
+    protein.bonds().map(|bond| bond.atoms).collect()
+}
+
+pub fn is_bonded(protein: &Protein, descriptions: [&str; 2]) -> bool {
+    let mut atoms = descriptions.map(|own| atom(protein, own));
+    atoms.sort_unstable();
+    pairs(protein).contains(&atoms)
+}
+
+pub fn value(protein: &Protein, torsion: &str) -> f64 {
+    protein.torsion(id(torsion)).unwrap().value
+}
+
+/// The protein that its file reads as.
+pub fn reread(protein: &Protein, format: Format) -> Protein {
+    let mut text = Vec::new();
+    protein.structure().write_to(&mut text, format).unwrap();
+    Protein::new(Structure::from_bytes(&text).unwrap())
 }

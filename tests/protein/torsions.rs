@@ -80,7 +80,7 @@ fn modified_residues_have_the_chi_angles_of_their_unbranched_atoms() {
     assert_eq!(modified.closures().len(), clean.closures().len());
 }
 
-/// Two nucleotides with their atoms strewn along a helix, since only names say how they bond.
+/// Two nucleotides with their atoms strewn on a small sphere, since only names say how they bond.
 fn nucleotides() -> Protein {
     let sugar = "C4' O4' C1' C2' C5' C3' O5' O3*";
     let residues = [("DG", "N9 C8 N7 C5 C6 O6 N1 C2 N2 N3 C4"), ("CYT", "N1 C6 C5 C4 N4 N3 C2 O2")];
@@ -88,7 +88,10 @@ fn nucleotides() -> Protein {
     for (number, (residue, base)) in (1..).zip(residues) {
         for atom in format!("P O1P O2P {base} {sugar}").split(' ') {
             let step = atoms.len() as f64;
-            let position = DVec3::new(step.cos(), step.sin(), 0.4 * step);
+            // The golden angle spreads them evenly, and no two are too far apart for a bond.
+            let (turn, height) = (2.4 * step, step / 21.0 - 0.97);
+            let radius = (1.0 - height * height).sqrt();
+            let position = 1.35 * DVec3::new(radius * turn.cos(), radius * turn.sin(), height);
             atoms.push(Record::hetero("A", residue, number, atom, position));
         }
     }

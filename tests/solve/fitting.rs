@@ -145,9 +145,9 @@ fn what_is_not_free_or_has_no_target_keeps_its_exact_place() {
 
     let dimer = read("1hsg.pdb.gz");
     let (after, report) = fitted_plainly(&dimer, &onto(&dimer, &shifted(&chain(&dimer, "A"), 5.0)));
-    let rest = dimer.structure().chains()[1].atoms().start;
+    let rest = dimer.structure().chains()[1].atoms();
     assert!(report.rmsd_after < 1e-6);
-    assert_eq!(after.positions()[rest..], dimer.positions()[rest..]);
+    assert_eq!(after.positions()[rest.clone()], dimer.positions()[rest]);
 
     let (after, report) = fitted::<f64>(&start, &target, &with_mask(MoveMask::new()), &Device::Cpu);
     assert_eq!((after.positions(), report.rmsd_after), (start.positions(), report.rmsd_before));

@@ -4,6 +4,7 @@ mod closing;
 mod corpus;
 mod fitting;
 mod gpu;
+mod matching;
 mod minimising;
 mod support;
 mod targets;

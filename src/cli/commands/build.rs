@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use kinscan::protein::{BuildOptions, Protein, Sequence};
 
+use crate::messages::say;
 use crate::options::{Machine, TableInput, degrees};
 use crate::output::StructureOutput;
 
@@ -19,7 +20,7 @@ pub struct Build {
     /// or a further record starts another chain
     #[arg(value_name = "SEQUENCE|FASTA")]
     sequence: PathBuf,
-    /// The phi of every residue
+    /// The phi of every residue but proline
     #[arg(long, value_name = "DEGREES", value_parser = degrees, allow_negative_numbers = true)]
     phi: Option<f64>,
     /// The psi of every residue
@@ -30,6 +31,9 @@ pub struct Build {
     torsions: Option<PathBuf>,
     #[command(flatten)]
     table: TableInput,
+    /// Refuse a proline phi that strains its ring
+    #[arg(long)]
+    strict: bool,
     #[command(flatten)]
     output: StructureOutput,
 }
@@ -41,13 +45,15 @@ impl Build {
         let output = self.output.create(self.torsions.iter().chain([&self.sequence]))?;
         let chains = self.chains()?;
         let mut options = BuildOptions::default();
-        (options.phi, options.psi) = (self.phi, self.psi);
+        (options.phi, options.psi, options.strict) = (self.phi, self.psi, self.strict);
         if let Some(table) = &self.torsions {
             let table = self.table.read(table)?;
             options.torsions = table.torsions_for(&chains)?;
             self.table.warn_of_renamed(table.renamed_residue_count_for(&chains));
         }
-        output.commit_structure(Protein::build(&chains, &options)?.structure(), format)
+        let built = Protein::build(&chains, &options)?;
+        options.strains(&built)?.iter().for_each(|strain| say("warning", strain));
+        output.commit_structure(built.structure(), format)
     }
 
     fn chains(&self) -> kinscan::Result<Vec<Sequence>> {

@@ -16,7 +16,7 @@ use crate::output::StructureOutput;
 /// chain id. Hydrogens, alternate locations, glycans and the chain past a gap all follow, in every
 /// model. The table is applied first, then each --set, then each --turn.
 ///
-/// A warning names each ring, disulfide or head-to-tail bond that the change strains.
+/// A warning names each ring, disulfide, metal bond or other link that the change strains.
 #[derive(Args)]
 #[command(group = ArgGroup::new("changes").required(true).multiple(true))]
 pub struct Edit {
@@ -33,7 +33,7 @@ pub struct Edit {
     torsions: Option<PathBuf>,
     #[command(flatten)]
     table: TableInput,
-    /// Refuse a change that strains a ring, disulfide or head-to-tail bond
+    /// Refuse a change that strains a ring, disulfide, metal bond or other link
     #[arg(long)]
     strict: bool,
     #[command(flatten)]

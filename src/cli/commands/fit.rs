@@ -11,13 +11,14 @@ use kinscan::structure::{Name, Selection, Structure};
 use serde::Serialize;
 
 use crate::messages::{about, count, say};
-use crate::options::{Atoms, Machine, Precision};
+use crate::options::{Atoms, Machine, Precision, checked};
 use crate::output::StructureOutput;
 
 /// Move a structure onto a target by its torsions and placement alone
 ///
 /// Bond lengths and angles stay as they are, and rings and disulfides are held closed. The target may
-/// have only some of the atoms. Prints the RMSD before and after, and how the fit ended: `converged`,
+/// have only some of the atoms: a ligand, ion or water that it lacks rides with the residues around it.
+/// Prints the RMSD before and after, and how the fit ended: `converged`,
 /// `unreachable` (it settled more than 0.5 Å away) or `iteration limit`. The best fit is always written.
 #[derive(Args)]
 pub struct Fit {
@@ -75,9 +76,9 @@ impl Fit {
         // Solving for a step takes most of the time, and that is the CPU's work on either device.
         let device = machine.device(0.0)?;
         let output = self.output.create([&self.file, &self.to])?;
-        let mut proteins = [self.atoms.read(&self.file)?];
-        let targets =
-            [self.target(&proteins[0]).map_err(|error| anyhow!(about(&self.to, error)))?];
+        let start = self.atoms.read(&self.file)?;
+        let mut proteins = [start.clone()];
+        let targets = [self.target(&start).map_err(|error| anyhow!(about(&self.to, error)))?];
         let mut options = FitOptions::default();
         options.max_iterations = self.max_iterations;
         let report = match machine.precision {
@@ -85,6 +86,8 @@ impl Fit {
             Precision::F32 => solve::fit::<f32>(&mut proteins, &targets, &options, &device),
         }?[0];
         output.commit_structure(proteins[0].structure(), format)?;
+        let strains = targets[0].strained_links(&start, &proteins[0])?;
+        start.describe_strains(&strains).iter().for_each(|text| say("warning", text));
         match report.outcome {
             Outcome::Converged => {}
             Outcome::IterationLimit => {
@@ -105,18 +108,17 @@ impl Fit {
         let mut selection = Selection::default();
         selection.models.clone_from(&self.to_model);
         selection.chains.clone_from(&self.to_chain);
-        let goal = Structure::read(&self.to)?.select(&selection)?;
-        if let ([_], [first, _, ..]) = (protein.structure().models(), goal.models()) {
-            let (path, count) = (self.to.display(), goal.models().len());
+        let goal = checked(&self.to, Structure::read(&self.to)?.select(&selection)?);
+        if let ([_], [first, _, ..]) = (protein.structure().models(), goal.structure().models()) {
+            let (path, count) = (self.to.display(), goal.structure().models().len());
             let choice = format!("using model {} (--to-model chooses another)", first.number);
             say("note", format_args!("{path} has {count} models; {choice}"));
         }
         const ADVICE: &str = "if the two are numbered differently, use --pair-by order";
         let target = match self.pair_by {
-            Pairing::Order => Target::in_order(protein, &Protein::new(goal))?,
-            Pairing::Label => {
-                Target::by_label(protein, &goal).map_err(|error| anyhow!("{error}; {ADVICE}"))?
-            }
+            Pairing::Order => Target::in_order(protein, &goal)?,
+            Pairing::Label => Target::by_label(protein, goal.structure())
+                .map_err(|error| anyhow!("{error}; {ADVICE}"))?,
         };
         if let renamed @ 1.. = target.renamed_residue_count() {
             let advice =

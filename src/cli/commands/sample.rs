@@ -7,13 +7,15 @@ use anyhow::Result;
 use clap::Args;
 use kinscan::cuda::Device;
 use kinscan::kinematics::{Ensemble, Real};
-use kinscan::protein::{Freedom, MoveMask, Protein, ResidueRange, Sampler, TorsionName};
+use kinscan::protein::{
+    Freedom, MoveMask, Protein, ResidueRange, Sampler, StrainTally, TorsionName,
+};
 use kinscan::structure::ConformerWriter;
 use rayon::prelude::*;
 
 use crate::engine::CPU_SECONDS_PER_ATOM;
 use crate::inputs::has_extension;
-use crate::messages::{count, progress_bar, say, usage};
+use crate::messages::{progress_bar, say, usage};
 use crate::options::{Atoms, Machine, Precision, degrees, residues};
 use crate::output::StructureOutput;
 use crate::passes::convert;
@@ -131,6 +133,7 @@ impl Sample {
         let (atoms, free) = (protein.positions().len(), sampler.free_indices().len());
         let (mut values, mut positions) = (Vec::new(), Vec::new());
         let (total, most) = (self.count as usize, BATCH_ATOMS.div_ceil(atoms));
+        let mut tally = StrainTally::new(protein, sampler.free_indices());
         let bar = progress_bar(self.count.into(), "conformers");
         for done in (0..total).step_by(most) {
             let batch = most.min(total - done);
@@ -141,26 +144,17 @@ impl Sample {
                 own.iter_mut().zip(drawn).for_each(|(value, drawn)| *value = T::from_f64(drawn));
             });
             ensemble.forward(&values, &mut positions)?;
-            if done == 0 {
-                bar.suspend(|| {
-                    warn_of_strain(protein, &Vec::from_iter(convert(&positions[..atoms])))
-                })?;
-            }
+            tally.add(&positions)?;
             write(&positions)?;
             bar.inc(batch as u64);
         }
+        drop(bar);
+        if let Some(warning) = tally.warning() {
+            let cause = "sampling does not hold disulfides, metals and other links closed";
+            say("warning", format_args!("{cause}: {warning}"));
+        }
         Ok(())
     }
-}
-
-fn warn_of_strain(protein: &Protein, first: &[[f64; 3]]) -> Result<()> {
-    let strains = protein.strains(first)?;
-    if let Some(strain) = strains.first() {
-        let bonds = count(strains.len(), "bond");
-        let cause = "sampling does not hold disulfides and other loops of bonds closed";
-        say("warning", format_args!("{cause}: the first conformer strains {bonds}; {strain}"));
-    }
-    Ok(())
 }
 
 /// The header of version 1.0 of NumPy's format, which pads it to a multiple of 64 bytes.

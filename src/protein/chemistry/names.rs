@@ -101,3 +101,8 @@ pub(in crate::protein) fn standard_atom(template: &Template, name: Name) -> Opti
     };
     Some(Name::literal(standard))
 }
+
+/// Whether an atom is one of CHARMM's acetyl and amide caps, which are patches on the end residues.
+pub(in crate::protein) fn is_in_cap(name: Name) -> bool {
+    matches!(name.as_str(), "CAY" | "CY" | "OY" | "NT" | "CAT")
+}

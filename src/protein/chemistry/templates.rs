@@ -74,6 +74,8 @@ pub(crate) struct TemplateAtom {
     /// Always a lower slot.
     pub parent: Option<Slot>,
     pub ring: Option<Slot>,
+    /// How many atoms of the template it is bonded to.
+    pub degree: usize,
     pub length: f64,
     pub angle: f64,
     /// The atom that `dihedral` is measured from.
@@ -91,6 +93,8 @@ pub(crate) struct Template {
     pub atoms: Vec<TemplateAtom>,
     /// The last atom of each chi angle of an amino acid.
     pub chis: Vec<Slot>,
+    /// The end atoms that a bond to another residue can stand in for, each with its parent.
+    pub leaving: Vec<(Slot, Slot)>,
 }
 
 impl Template {
@@ -105,6 +109,18 @@ impl Template {
 
     pub fn slot_named(&self, name: Name) -> Option<Slot> {
         self.atoms.iter().position(|atom| atom.name == name).map(|slot| slot as Slot)
+    }
+
+    fn count_bonds(&mut self) {
+        for slot in 0..self.atoms.len() {
+            for other in [self.atoms[slot].parent, self.atoms[slot].ring].into_iter().flatten() {
+                [slot, other.into()].into_iter().for_each(|end| self.atoms[end].degree += 1);
+            }
+        }
+        // DNA shares RNA's templates, and has a hydrogen for O2′.
+        let ends =
+            (0..).zip(&self.atoms).filter(|(_, atom)| atom.degree == 1 && atom.name != "O2'");
+        self.leaving = ends.filter_map(|(slot, atom)| Some((slot, atom.parent?))).collect();
     }
 
     fn generic(&self, slots: usize) -> Self {
@@ -144,6 +160,7 @@ impl Templates {
                 generic: false,
                 atoms: Vec::new(),
                 chis: Vec::new(),
+                leaving: Vec::new(),
             });
             if torsion != "." {
                 template.chis.push(template.atoms.len() as Slot);
@@ -154,12 +171,14 @@ impl Templates {
                 name: Name::literal(atom),
                 parent: slot(parent),
                 ring: slot(ring),
+                degree: 0,
                 length: number(length),
                 angle: number(angle).to_radians(),
                 from: slot(from),
                 dihedral: number(dihedral).to_radians(),
             });
         }
+        standard.values_mut().for_each(Template::count_bonds);
         let named = |name| &standard[&Name::literal(name)];
         let base = usize::from(nucleic::BASE);
         let [purine, pyrimidine] = ["A", "U"].map(|name| named(name).generic(base + 2));

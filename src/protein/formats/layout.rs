@@ -41,7 +41,7 @@ impl Protein {
         place: impl Fn(Slot, &str) -> Option<usize>,
     ) -> Vec<PaddedResidue<WIDTH>> {
         let row = |residue: usize| {
-            let template = self.chemistry.roles[residue].template?;
+            let template = self.chemistry().roles[residue].template?;
             if template.family != Family::Amino {
                 return None;
             }
@@ -49,8 +49,8 @@ impl Protein {
             let kind =
                 AMINO_ACIDS.iter().position(|(_, name, _)| template.name == *name && !unknown);
             let mut atoms = [None; WIDTH];
-            for atom in self.chemistry.atoms_of(&self.structure, residue) {
-                let slot = self.chemistry.slots[atom as usize];
+            for atom in self.chemistry().atoms_of(&self.structure, residue) {
+                let slot = self.chemistry().slots[atom as usize];
                 if let Some(entry) = template.atoms.get(usize::from(slot))
                     && (kind.is_some() || slot <= amino::CB)
                     && let Some(place) = place(slot, &entry.name)

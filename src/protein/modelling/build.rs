@@ -9,7 +9,7 @@ use crate::protein::chemistry::templates::{Slot, Template, TemplateAtom, amino};
 use crate::protein::formats::sequence::AminoAcid;
 use crate::protein::geometry::wrap;
 use crate::protein::select::ids;
-use crate::protein::{Protein, Sequence, TorsionId, TorsionName};
+use crate::protein::{Edit, Protein, Sequence, Strain, TorsionId, TorsionName};
 use crate::structure::{Atom, MAX_ATOMS, Name, StructureBuilder};
 use crate::{Error, Result};
 
@@ -28,12 +28,42 @@ const RING_GIVE: f64 = 15.0 * PI / 180.0;
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct BuildOptions {
-    /// The phi of every residue.
+    /// The phi of every residue but proline, whose ring holds it near −65°.
     pub phi: Option<f64>,
     /// The psi of every residue.
     pub psi: Option<f64>,
     /// Single torsions, which override those. An omega of 0 makes the next peptide cis.
     pub torsions: Vec<(TorsionId, f64)>,
+    /// Whether to refuse torsions that [strain](Self::strains) a ring.
+    pub strict: bool,
+}
+
+impl BuildOptions {
+    /// The rings that these options have strained in the protein that was `built` with them. A proline's
+    /// phi is judged as an edit from the usual value would be.
+    ///
+    /// # Errors
+    /// If the protein was built from other chains or options.
+    pub fn strains(&self, built: &Protein) -> Result<Vec<Strain>> {
+        let mut edits = Vec::new();
+        for &(id, _) in self.torsions.iter().filter(|it| it.0.name == TorsionName::Phi) {
+            let residue = built.find_residue(id.residue)?[0];
+            let hand = match built.structure().residues()[residue].name.as_str() {
+                "PRO" => 1.0,
+                "DPR" => -1.0,
+                _ => continue,
+            };
+            // The first residue has no phi.
+            let usual = Edit::SetTorsion(id, hand * PROLINE_PHI.to_radians());
+            edits.extend(built.conformers(residue, id.name).next().map(|_| usual));
+        }
+        if edits.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut relaxed = built.clone();
+        relaxed.edit(&edits)?;
+        relaxed.strains(built.positions())
+    }
 }
 
 /// What was asked for one residue, by `TorsionName`: phi, psi, omega and the four chi angles.
@@ -63,7 +93,7 @@ impl Protein {
     ///
     /// # Errors
     /// If there is no chain, a torsion is not finite or names what is not there, or a proline's chi
-    /// angles leave its ring open; or if there are too many atoms for the limit or the memory.
+    /// angles leave its ring open; if a strict build strains a ring; or if there are too many atoms for the limit or the memory.
     pub fn build(chains: &[Sequence], options: &BuildOptions) -> Result<Self> {
         check_size(chains)?;
         let wishes = gather_wishes(chains, options)?;
@@ -90,7 +120,13 @@ impl Protein {
             }
             builder.terminate_chain();
         }
-        Ok(Self::new(builder.build()?))
+        // Whatever touches in a chain that is curled up is a clash.
+        builder.set_links_complete(true);
+        let built = Self::new(builder.build()?);
+        if options.strict {
+            built.refuse_strains("build", &options.strains(&built)?)?;
+        }
+        Ok(built)
     }
 }
 
@@ -112,8 +148,12 @@ fn gather_wishes(chains: &[Sequence], options: &BuildOptions) -> Result<Vec<Vec<
     if let Some(value) = values.chain(&options.phi).chain(&options.psi).find(|v| !v.is_finite()) {
         return Err(Error::InvalidInput(format!("a torsion must be finite, and {value} is not")));
     }
-    let general = [options.phi, options.psi, None, None, None, None, None];
-    let mut wishes: Vec<_> = chains.iter().map(|chain| vec![general; chain.0.len()]).collect();
+    let general = |residue: &AminoAcid| {
+        let phi = options.phi.filter(|_| residue.template().name != "PRO");
+        [phi, options.psi, None, None, None, None, None]
+    };
+    let mut wishes: Vec<Vec<_>> =
+        chains.iter().map(|it| it.0.iter().map(general).collect()).collect();
     let ids: HashMap<Name, usize> = (0..chains.len()).map(chain_id).zip(0..).collect();
     for &(TorsionId { residue: id, name }, value) in &options.torsions {
         let chain = ids.get(&id.chain).copied();

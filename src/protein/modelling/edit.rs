@@ -1,15 +1,13 @@
-//! Changing torsions, lengths, angles and jumps, and reporting the closure bonds that this strains.
+//! Changing torsions, lengths, angles and jumps.
 
-use std::collections::{BTreeMap, HashSet};
 use std::f64::consts::PI;
-use std::fmt;
 
 use nalgebra::{Isometry3, Vector3};
 
 use crate::cuda::Device;
 use crate::kinematics::{Dof, Plan};
 use crate::protein::geometry::{Space, wrap};
-use crate::protein::{Closure, ClosureKind, Protein, Torsion, TorsionId, TorsionName};
+use crate::protein::{Closure, ClosureKind, Protein, Strain, Torsion, TorsionId, TorsionName};
 use crate::{Error, Result};
 
 /// The columns of a bonded node's row.
@@ -17,11 +15,6 @@ const LENGTH: usize = 0;
 const ANGLE: usize = 1;
 const TORSION: usize = 2;
 const OFFSET: usize = 3;
-
-/// How much a closure bond may change, in ångströms, before it is reported.
-const STRETCH: f64 = 0.1;
-/// How much an angle at its end may. Proline's phi bends its ring bond and leaves the length alone.
-const BEND: f64 = 15.0 * PI / 180.0;
 
 /// One change to a protein. Angles are in radians, and atoms are indices into the structure's.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -42,45 +35,11 @@ pub enum Edit {
     SetJump(usize, Isometry3<f64>),
 }
 
-/// A closure bond that an edit stretched by over 0.1 Å or bent by over 15°. It displays as a warning.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct Strain {
-    /// The bond.
-    pub closure: Closure,
-    /// Its length before the edit, in ångströms.
-    pub before: f64,
-    /// Its length after.
-    pub after: f64,
-    /// The largest change of a bond angle at either end, in radians.
-    pub bend: f64,
-    names: [String; 2],
-}
-
-impl fmt::Display for Strain {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { closure, before, after, bend, names: [first, second] } = self;
-        write!(formatter, "the {} {first} to {second} ", closure.kind)?;
-        if (after - before).abs() <= STRETCH {
-            write!(formatter, "bends by {:.0}° and ", bend.to_degrees())?;
-        }
-        write!(formatter, "goes from {before:.2} Å to {after:.2} Å")?;
-        if closure.kind == ClosureKind::Altloc {
-            write!(
-                formatter,
-                ", as shared atoms follow the first altloc; select one to avoid this"
-            )?;
-        }
-        Ok(())
-    }
-}
-
 impl Protein {
     /// Makes the edits in order. What lies beyond each in the tree follows, and every other atom keeps
-    /// its exact position. Returns the closure bonds that were strained.
+    /// its exact position. Returns the closure bonds and declared links that were strained.
     ///
-    /// Where a further altloc would miss the chain that it rejoins by over 0.1 Å, its own torsions
-    /// beyond the edited one give way to keep it attached.
+    /// No number changes but those that are named, so the opposite edits give the positions back.
     ///
     /// ```
     /// use kinscan::protein::{Edit, Protein};
@@ -95,80 +54,41 @@ impl Protein {
     /// If a value is out of range, or an edit names something that is undefined or that the tree cannot
     /// change. The protein is then as it was.
     pub fn edit(&mut self, edits: &[Edit]) -> Result<Vec<Strain>> {
-        let positions = self.edited(edits)?;
-        let strains = self.strains(&positions)?;
-        self.positions_mut().copy_from_slice(&positions);
+        let (positions, strains) = self.edited(edits)?;
+        self.move_to(&positions);
         Ok(strains)
     }
 
-    /// As [`edit`](Self::edit), but refuses to strain a closure bond.
+    /// As [`edit`](Self::edit), but refuses to strain a closure bond or a declared link.
     ///
     /// # Errors
     /// As `edit`, and with a list of the bonds that would be strained.
     pub fn edit_strictly(&mut self, edits: &[Edit]) -> Result<()> {
-        let positions = self.edited(edits)?;
-        let strains = self.strains(&positions)?;
-        if let count @ 1.. = strains.len() {
-            let bonds = if count == 1 { "bond" } else { "bonds" };
-            let list: String =
-                self.describe_strains(&strains).iter().map(|text| format!("\n  {text}")).collect();
-            return Err(Error::InvalidInput(format!(
-                "a strict edit may strain no bond, and this one strains {count} {bonds}:{list}"
-            )));
-        }
-        self.positions_mut().copy_from_slice(&positions);
+        let (positions, strains) = self.edited(edits)?;
+        self.refuse_strains("edit", &strains)?;
+        self.move_to(&positions);
         Ok(())
     }
 
-    /// Warnings for `strains`: one each or, if they are in several models, one for all, which gives each
-    /// bond where it is worst.
-    pub fn describe_strains(&self, strains: &[Strain]) -> Vec<String> {
-        let structure = self.structure();
-        let models = strains.iter().map(|strain| structure.model_of(strain.closure.atoms[0]));
-        let models = models.collect::<HashSet<_>>().len();
-        if models < 2 {
-            return strains.iter().map(Strain::to_string).collect();
-        }
-        let label = |atom: usize| {
-            let own = structure.atoms()[atom];
-            (self.residue_id(structure.residue_of(atom)), own.name, own.altloc)
-        };
-        let size = |strain: &Strain| (strain.after - strain.before).abs();
-        let mut worst = BTreeMap::new();
-        for strain in strains {
-            let known = worst.entry(strain.closure.atoms.map(label)).or_insert(strain);
-            *known = if size(strain) > size(known) { strain } else { known };
-        }
-        let list: String = worst.values().map(|strain| format!("\n  {strain}")).collect();
-        vec![format!("bonds are strained in {models} models; at their worst:{list}")]
+    pub(super) fn refuse_strains(&self, action: &str, strains: &[Strain]) -> Result<()> {
+        let count @ 1.. = strains.len() else { return Ok(()) };
+        let bonds = if count == 1 { "bond" } else { "bonds" };
+        let list: String =
+            self.describe_strains(strains).iter().map(|text| format!("\n  {text}")).collect();
+        Err(Error::InvalidInput(format!(
+            "a strict {action} may strain no bond, and this one strains {count} {bonds}:{list}"
+        )))
     }
 
-    /// The closure bonds that moving the atoms to `positions` would strain.
-    ///
-    /// # Errors
-    /// Unless there is one position for each atom.
-    pub fn strains(&self, positions: &[[f64; 3]]) -> Result<Vec<Strain>> {
-        crate::error::check_length("positions", positions.len(), self.positions().len())?;
-        let (old, new) = (self.space(), Space { positions, ..self.space() });
-        let strain = |&closure: &Closure| {
-            let [first, second] = closure.ends();
-            let corners =
-                [[first, second], [second, first]].into_iter().flat_map(|[end, corner]| {
-                    let atom = |index: u32| &self.structure.atoms()[index as usize];
-                    let others = self.graph().neighbours(corner);
-                    others
-                        .filter(move |&other| other != end && atom(other).coexists_with(atom(end)))
-                        .map(move |other| [end, corner, other])
-                });
-            let bend = corners.map(|atoms| (new.angle(atoms) - old.angle(atoms)).abs());
-            let bend = bend.fold(0.0, f64::max);
-            let [before, after] = [old, new].map(|space| space.distance(first, second));
-            ((after - before).abs() > STRETCH || bend > BEND).then(|| {
-                let names = closure.atoms.map(|atom| self.structure.describe_atom(atom));
-                Strain { closure, before, after, bend, names }
-            })
-        };
-        Ok(self.closures.iter().filter_map(strain).collect())
+    /// Takes new `positions` of whole molecules. An atom that a box had wrapped is shifted as it was.
+    fn move_to(&mut self, positions: &[[f64; 3]]) {
+        let old = self.positions().to_vec();
+        for ((listed, old), new) in self.listed_mut().iter_mut().zip(old).zip(positions) {
+            if old != *new {
+                *listed = std::array::from_fn(|axis| new[axis] + (listed[axis] - old[axis]));
+            }
+        }
+        self.topology.declare(&mut self.structure);
     }
 
     /// The transform from the frame of a jump's parent, or from the origin for a root, to the atom's.
@@ -177,7 +97,7 @@ impl Protein {
     /// Unless the atom is a root or the end of a jump.
     pub fn jump(&self, atom: usize) -> Result<Isometry3<f64>> {
         let rows = [atom, self.jump_row(atom)?];
-        let internal = self.inverse(&self.whole_positions());
+        let internal = self.internal();
         let [translation, rotation] = rows.map(|row| Vector3::from_row_slice(&internal[row][..3]));
         Ok(Isometry3::new(translation, rotation))
     }
@@ -198,14 +118,19 @@ impl Protein {
         ))
     }
 
-    fn edited(&self, edits: &[Edit]) -> Result<Vec<[f64; 3]>> {
-        let whole = self.whole_positions();
-        let before = self.inverse(&whole);
-        let mut editor = Editor { protein: self, internal: before.clone(), before: &before };
+    /// The positions after the edits, and what they strain.
+    fn edited(&self, edits: &[Edit]) -> Result<(Vec<[f64; 3]>, Vec<Strain>)> {
+        let before = self.internal();
+        let mut editor = Editor {
+            protein: self,
+            internal: before.clone(),
+            before: &before,
+            across_links: Vec::new(),
+        };
         edits.iter().try_for_each(|edit| editor.apply(edit))?;
-        let mut after = editor.internal;
+        let Editor { internal: after, across_links, .. } = editor;
         // Whether each atom moves, and whether its children do: a torsion leaves its own atom be.
-        let motion = self.tree.inherit(|atom, parent: Option<[bool; 2]>| {
+        let motion = self.tree().inherit(|atom, parent: Option<[bool; 2]>| {
             let atom = atom as usize;
             let changed = |column: usize| before[atom][column] != after[atom][column];
             let (shifted, turned) = match self.rotation_row(atom) {
@@ -215,29 +140,27 @@ impl Protein {
             let moves = shifted || parent.is_some_and(|[_, carries]| carries);
             [moves, moves || turned]
         });
-        let mut positions = vec![[0.0; 3]; whole.len()];
-        let mut plan = Plan::new(&self.forest, &Device::Cpu)?;
-        plan.forward(&after, &mut positions)?;
-        let spaces = [&*whole, &positions].map(|positions| Space { positions, lattice: None });
-        // A torsion that was edited keeps what it was given.
-        let is_free =
-            |atom: usize| motion[atom][1] && before[atom][TORSION] == after[atom][TORSION];
-        let turns = self.rejoin_altlocs(spaces, STRETCH, |atom| is_free(atom as usize));
-        if !turns.is_empty() {
-            turns.iter().for_each(|&(atom, turn)| after[atom as usize][TORSION] += turn);
-            plan.forward(&after, &mut positions)?;
+        let mut positions = vec![[0.0; 3]; motion.len()];
+        Plan::new(self.forest(), &Device::Cpu)?.forward(&after, &mut positions)?;
+        for ((position, own), [moves, _]) in positions.iter_mut().zip(self.positions()).zip(motion)
+        {
+            *position = if moves { *position } else { *own };
         }
-        for (atom, position) in positions.iter_mut().enumerate() {
-            let listed = self.positions()[atom];
-            // An atom that was wrapped into a box is shifted as it was.
-            let moved = |axis: usize| position[axis] + (listed[axis] - whole[atom][axis]);
-            *position = if motion[atom][0] { std::array::from_fn(moved) } else { listed };
+        // A torsion across a head-to-tail bond changes only if other edits carry the far atom round.
+        for (torsion, bond, index) in across_links {
+            let atoms = torsion.atoms.map(|atom| atom as u32);
+            let value = Space { positions: &positions, ..self.space(atoms[0]) }.dihedral(atoms);
+            let turn = after.as_flattened()[index] - before.as_flattened()[index];
+            if wrap(value - torsion.value).abs() < 1e-3 * wrap(turn).abs() - 1e-9 {
+                return Err(self.cut_error(&torsion, "is measured across", bond));
+            }
         }
-        Ok(positions)
+        let strains = self.strains(&positions)?;
+        Ok((positions, strains))
     }
 
     fn rotation_row(&self, atom: usize) -> Option<usize> {
-        self.forest.index(atom, Dof::RotationX).map(|index| index / 4)
+        self.forest().index(atom, Dof::RotationX).map(|index| index / 4)
     }
 
     /// As `rotation_row`, for an atom that a caller has named.
@@ -262,7 +185,7 @@ impl Protein {
     /// Whichever of two atoms hangs from the other.
     fn tree_bond(&self, [first, second]: [usize; 2]) -> Result<usize> {
         self.check_atoms(&[first, second])?;
-        let child = self.tree.child_of_bond(first as u32, second as u32);
+        let child = self.tree().child_of_bond(first as u32, second as u32);
         child.map(|child| child as usize).ok_or_else(|| {
             let [first, second] = [first, second].map(|atom| self.structure.describe_atom(atom));
             Error::InvalidInput(format!("{first} to {second} is not a bond of the tree"))
@@ -275,6 +198,8 @@ struct Editor<'a> {
     protein: &'a Protein,
     before: &'a [[f64; 4]],
     internal: Vec<[f64; 4]>,
+    /// Each edited torsion that has an outer bond which closes a link, that bond's place, and its index.
+    across_links: Vec<(Torsion, usize, usize)>,
 }
 
 fn require(holds: bool, what: &str, value: f64) -> Result<()> {
@@ -328,14 +253,16 @@ impl Editor<'_> {
         // An outer atom across a cut would not follow. One that closes a ring or an altloc does.
         for bond in [0, 2] {
             let atoms = [bond, bond + 1].map(|place| first.atoms[place] as u32);
-            if protein.closures.binary_search(&Closure::new(atoms, ClosureKind::Cut)).is_ok() {
+            let is = |kind| protein.closures().binary_search(&Closure::new(atoms, kind)).is_ok();
+            if is(ClosureKind::Cut) {
                 return Err(protein.cut_error(&first, "is measured across", bond));
             }
+            self.across_links.extend(is(ClosureKind::Link).then_some((first, bond, index)));
         }
         let numbers = self.internal.as_flattened_mut();
         let turned_so_far = numbers[index] - self.before.as_flattened()[index];
         let turn = wrap(if relative { value } else { value - first.value - turned_so_far });
-        for index in protein.torsion_altlocs(residue, name).filter_map(|torsion| torsion.index) {
+        for index in protein.conformers(residue, name).filter_map(|torsion| torsion.index) {
             numbers[index] += turn;
         }
         Ok(())
@@ -354,7 +281,7 @@ impl Editor<'_> {
         }
         // Both hang from the corner. One swings about the corner's axis, which keeps the other angles
         // there; the reference child stays, since torsions are measured to it.
-        let swap = self.protein.forest.reference_child(corner) == Some(other);
+        let swap = self.protein.forest().reference_child(corner) == Some(other);
         let [fixed, swung] = if swap { [other, one] } else { [one, other] };
         let [a, b] = [fixed, swung].map(|atom| self.internal[atom][ANGLE]);
         let apart = wrap(self.internal[swung][OFFSET] - self.internal[fixed][OFFSET]);

@@ -2,5 +2,5 @@
 
 pub(super) mod build;
 pub(super) mod edit;
-pub(super) mod rejoin;
 pub(super) mod sample;
+pub(super) mod strain;

@@ -62,11 +62,11 @@ impl Sampler {
         }
         torsions.sort_unstable();
         let (indices, draws) = torsions.into_iter().unzip();
-        let internal = protein.inverse(&protein.whole_positions());
+        let internal = protein.internal();
         Ok(Self { internal, indices, draws, sigma, seed })
     }
 
-    /// The protein's own internal coordinates, with any molecule that a box splits made whole.
+    /// The protein's own internal coordinates.
     pub fn internal(&self) -> &[[f64; 4]] {
         &self.internal
     }

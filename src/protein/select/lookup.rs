@@ -31,7 +31,7 @@ impl Protein {
             .map(|namesakes| {
                 let standing = |&residue: &usize| {
                     let water = self.structure.residues()[residue].is_water();
-                    (self.chemistry.roles[residue].polymer, !water)
+                    (self.chemistry().roles[residue].polymer, !water)
                 };
                 let best = namesakes.iter().map(standing).max();
                 let mut equals = namesakes.iter().filter(|&one| Some(standing(one)) == best);
@@ -53,7 +53,8 @@ impl Protein {
     /// If there is no such residue or atom.
     pub fn find_atom(&self, residue: ResidueId, name: &str) -> Result<usize> {
         let residue = self.find_residue(residue)?[0];
-        let mut atoms = self.chemistry.atoms_of(&self.structure, residue).map(|atom| atom as usize);
+        let mut atoms =
+            self.chemistry().atoms_of(&self.structure, residue).map(|atom| atom as usize);
         atoms.find(|&atom| self.structure.atoms()[atom].name == name).ok_or_else(|| {
             Error::InvalidInput(format!("{} has no atom {name}", self.describe_residue(residue)))
         })
@@ -72,7 +73,7 @@ impl Protein {
 
     /// Every residue called `id`, in file order, without further residue types at one position.
     pub(in crate::protein) fn namesakes(&self, id: ResidueId) -> Vec<usize> {
-        let index = self.residue_index.get_or_init(|| self.index_residues());
+        let index = self.topology.residue_index.get_or_init(|| self.index_residues());
         let start = index.partition_point(|&(other, _)| other < id);
         let matches = index[start..].iter().take_while(|&&(other, _)| other == id);
         matches.map(|&(_, residue)| residue as usize).collect()
@@ -83,7 +84,7 @@ impl Protein {
         for chain in self.structure.chains() {
             let segment = Some(chain.segment_id).filter(|id| !id.is_empty() && *id != chain.id);
             for run in chain.residues() {
-                if self.is_first_run(run) && !self.chemistry.roles[run].alternate {
+                if self.is_first_run(run) && !self.chemistry().roles[run].alternate {
                     let residue = &self.structure.residues()[run];
                     let (number, insertion_code) = (residue.number, residue.insertion_code);
                     for chain in std::iter::once(chain.id).chain(segment) {
@@ -97,7 +98,7 @@ impl Protein {
     }
 
     pub(super) fn is_first_run(&self, run: usize) -> bool {
-        self.chemistry.residue_of[self.structure.residues()[run].atoms().start] as usize == run
+        self.chemistry().is_first_run(&self.structure, run)
     }
 
     /// The index of a residue's model.

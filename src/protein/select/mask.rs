@@ -143,15 +143,18 @@ impl Protein {
     /// If a rule names residues that are not there, or a torsion that is undefined or lies about a
     /// closure bond.
     pub fn free_indices(&self, mask: &MoveMask) -> Result<Vec<usize>> {
-        let mut free = vec![false; 4 * self.forest.row_count()];
+        let mut free = vec![false; 4 * self.forest().row_count()];
         let mut ranges = RangeIndex::new(self);
         for &(target, state) in &mask.rules {
             let mut set = |index: usize| free[index] = state;
             match target {
                 Target::Torsion(id) => {
                     for residue in self.find_residue(id.residue)? {
-                        self.turning_index(&self.first_conformer(residue, id.name)?)?;
-                        let altlocs = self.torsion_altlocs(residue, id.name);
+                        let first = self.conformers(residue, id.name).next();
+                        self.turning_index(
+                            &first.ok_or_else(|| self.no_torsion(residue, id.name))?,
+                        )?;
+                        let altlocs = self.conformers(residue, id.name);
                         altlocs.filter_map(|torsion| torsion.index).for_each(&mut set);
                     }
                 }
@@ -180,7 +183,7 @@ impl Protein {
                 self.visit_end_carbonyl(residue, visit);
             }
             for &name in names.clone() {
-                self.torsion_altlocs(residue, name)
+                self.conformers(residue, name)
                     .filter(|torsion| kind != Freedom::Rings || self.is_in_ring(torsion))
                     .filter_map(|torsion| torsion.index)
                     .for_each(&mut *visit);
@@ -189,38 +192,39 @@ impl Protein {
     }
 
     fn visit_end_carbonyl(&self, residue: usize, visit: &mut impl FnMut(usize)) {
-        let template = self.chemistry.roles[residue].template;
+        let template = self.chemistry().roles[residue].template;
         let is_amino = template.is_some_and(|template| template.family == Family::Amino);
-        if is_amino && self.torsion_altlocs(residue, TorsionName::Psi).next().is_none() {
-            let carbons = self.chemistry.atoms_in_slot(&self.structure, residue, amino::C);
+        if is_amino && self.conformers(residue, TorsionName::Psi).next().is_none() {
+            let carbons = self.chemistry().atoms_in_slot(&self.structure, residue, amino::C);
             carbons
-                .filter_map(|atom| self.forest.index(atom as usize, Dof::Torsion))
+                .filter_map(|atom| self.forest().index(atom as usize, Dof::Torsion))
                 .for_each(visit);
         }
     }
 
     fn visit_atoms(&self, kind: Freedom, chosen: &[usize], visit: &mut impl FnMut(usize)) {
         let residues = chosen.iter().filter(|&&residue| self.is_first_run(residue));
-        let atoms = residues.flat_map(|&residue| self.chemistry.atoms_of(&self.structure, residue));
+        let atoms =
+            residues.flat_map(|&residue| self.chemistry().atoms_of(&self.structure, residue));
         for node in atoms.map(|atom| atom as usize) {
             let mut offer = |own: Freedom, dofs: &[Dof]| {
                 if kind == own || kind == Freedom::Everything {
                     dofs.iter()
-                        .filter_map(|&dof| self.forest.index(node, dof))
+                        .filter_map(|&dof| self.forest().index(node, dof))
                         .for_each(&mut *visit);
                 }
             };
-            match self.forest.joint(node) {
+            match self.forest().joint(node) {
                 Joint::Root => offer(Freedom::Placement, &Dof::JUMP),
                 Joint::Jump(_) => offer(Freedom::Jumps, &Dof::JUMP),
                 Joint::Bond(parent) => {
                     offer(Freedom::Lengths, &[Dof::Length]);
                     offer(Freedom::Angles, &[Dof::Angle]);
                     // The reference child's offset would turn its branch as the parent's torsion does.
-                    if self.forest.reference_child(parent) != Some(node) {
+                    if self.forest().reference_child(parent) != Some(node) {
                         offer(Freedom::Angles, &[Dof::Offset]);
                     }
-                    if self.forest.reference_child(node).is_some() {
+                    if self.forest().reference_child(node).is_some() {
                         offer(Freedom::Everything, &[Dof::Torsion]);
                     }
                 }

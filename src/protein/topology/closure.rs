@@ -24,6 +24,11 @@ pub enum ClosureKind {
     Link,
     /// It is a backbone bond that a [`FoldTree`](crate::protein::FoldTree) cuts.
     Cut,
+    /// It is a metal's coordination. Only a [`Strain`](crate::protein::Strain) has this kind.
+    Metal,
+    /// It is a link that the file declares and that is no bond, such as a base pair's hydrogen bond.
+    /// Only a `Strain` has this kind.
+    Contact,
 }
 
 impl Closure {
@@ -44,6 +49,8 @@ impl std::fmt::Display for ClosureKind {
             Self::Disulfide => "disulfide",
             Self::Link => "link",
             Self::Cut => "cut bond",
+            Self::Metal => "metal bond",
+            Self::Contact => "declared contact",
         })
     }
 }

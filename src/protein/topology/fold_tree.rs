@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use crate::protein::chemistry::templates::LOOSE;
 use crate::protein::topology::tree::{NONE, Sets, Tree};
-use crate::protein::{Closure, ClosureKind, Protein, ResidueId};
+use crate::protein::{Protein, ResidueId};
 use crate::{Error, Result};
 
 /// Changes to a protein's tree, like Rosetta's fold trees.
@@ -65,9 +65,9 @@ impl Protein {
     /// [`Error::InvalidTree`] with every fault: an unknown residue, a cut at a chain's end, a jump
     /// within one piece, two ways into a piece, or jumps that form a cycle.
     pub fn with_tree(&self, fold_tree: &FoldTree) -> Result<Self> {
-        let (mut tree, mut closures) = (self.tree.clone(), self.closures.clone());
+        let mut tree = self.tree().clone();
         let mut faults = Vec::new();
-        self.apply_cuts(&fold_tree.cuts, &mut tree, &mut closures, &mut faults);
+        self.apply_cuts(&fold_tree.cuts, &mut tree, &mut faults);
         let pieces = tree.pieces();
         let mut sets = Sets::new(&pieces);
         let mut ways_in = HashMap::new();
@@ -112,8 +112,7 @@ impl Protein {
             faults.dedup();
             return Err(Error::InvalidTree(faults));
         }
-        closures.sort();
-        Ok(Self::assemble(self.structure.clone(), self.chemistry.clone(), tree, closures))
+        Ok(Self::assemble(self.structure.clone(), self.topology.with_tree(&self.structure, tree)))
     }
 
     fn residues_or_fault(&self, id: ResidueId, faults: &mut Vec<String>) -> Vec<usize> {
@@ -122,36 +121,29 @@ impl Protein {
             .unwrap_or_default()
     }
 
-    fn apply_cuts(
-        &self,
-        cuts: &[ResidueId],
-        tree: &mut Tree,
-        closures: &mut Vec<Closure>,
-        faults: &mut Vec<String>,
-    ) {
+    fn apply_cuts(&self, cuts: &[ResidueId], tree: &mut Tree, faults: &mut Vec<String>) {
         // For each residue to cut after, its cut; for each cut, the first atom set free.
-        let mut cut_after = vec![NONE; self.chemistry.roles.len()];
+        let mut cut_after = vec![NONE; self.chemistry().roles.len()];
         let mut taken: Vec<(ResidueId, Option<u32>)> = Vec::new();
         for &id in cuts {
             for residue in self.residues_or_fault(id, faults) {
                 if cut_after[residue] == NONE {
-                    let types = self.chemistry.with_alternates(residue);
+                    let types = self.chemistry().with_alternates(residue);
                     types.for_each(|residue| cut_after[residue] = taken.len() as u32);
                     taken.push((id, None));
                 }
             }
         }
-        for (child, &parent) in (0..).zip(&self.tree.parents).filter(|(_, parent)| **parent != NONE)
+        for (child, &parent) in
+            (0..).zip(&self.tree().parents).filter(|(_, parent)| **parent != NONE)
         {
-            let residue = |atom: u32| self.chemistry.residue_of[atom as usize] as usize;
-            let forward = residue(parent) < residue(child);
+            let residue = |atom: u32| self.chemistry().residue(atom);
+            let position = |atom: u32| self.chemistry().role_of(atom).first_type;
+            let forward = position(parent) < position(child);
             let [earlier, later] = if forward { [parent, child] } else { [child, parent] };
             let cut = cut_after[residue(earlier)];
             if cut == NONE || cut == cut_after[residue(later)] || !self.leads_on(earlier, later) {
                 continue;
-            }
-            if !tree.jumps[child as usize] {
-                closures.push(Closure::new([parent, child], ClosureKind::Cut));
             }
             // Further altlocs jump from the first, so that a cut makes one new piece.
             let first = &mut taken[cut as usize].1;
@@ -167,19 +159,19 @@ impl Protein {
 
     /// Whether an edge between residues continues the chain, and does not just hold a ligand.
     fn leads_on(&self, earlier: u32, later: u32) -> bool {
-        let template = self.chemistry.role_of(earlier).template;
-        self.chemistry.role_of(later).polymer
+        let template = self.chemistry().role_of(earlier).template;
+        self.chemistry().role_of(later).polymer
             || template
-                .is_some_and(|own| self.chemistry.slots[earlier as usize] == own.family.exit())
+                .is_some_and(|own| self.chemistry().slots[earlier as usize] == own.family.exit())
     }
 
     /// The atom at which roots and jumps meet a residue.
     fn anchor(&self, residue: usize) -> u32 {
         let centre =
-            self.chemistry.roles[residue].template.map(|template| template.family.centre());
-        let atoms = self.chemistry.atoms_of(&self.structure, residue);
+            self.chemistry().roles[residue].template.map(|template| template.family.centre());
+        let atoms = self.chemistry().atoms_of(&self.structure, residue);
         let rank = |&atom: &u32| {
-            let slot = self.chemistry.slots[atom as usize];
+            let slot = self.chemistry().slots[atom as usize];
             (Some(slot) != centre, slot > LOOSE)
         };
         atoms.min_by_key(rank).expect("a residue has an atom")

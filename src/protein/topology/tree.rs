@@ -106,7 +106,7 @@ impl Tree {
 }
 
 /// Pieces merged into sets. A set is named by one of its pieces.
-pub(in crate::protein) struct Sets(Vec<u32>);
+pub(crate) struct Sets(Vec<u32>);
 
 impl Sets {
     pub fn new(pieces: &[u32]) -> Self {

@@ -2,10 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use glam::DVec3;
-
 use crate::protein::{Protein, ResidueRange, Torsion, TorsionName};
-use crate::solve::bonds::Bonds;
 use crate::{Error, Result};
 
 /// Their phi stays put even where the file lacks the ring.
@@ -31,11 +28,15 @@ struct Member {
 }
 
 impl Backbone {
-    pub fn new(protein: &Protein, bonds: &Bonds, range: ResidueRange) -> Result<Self> {
+    pub fn new(protein: &Protein, range: ResidueRange) -> Result<Self> {
         let refuse = |cause| Error::InvalidInput(format!("cannot close {range}: {cause}"));
         let members = members(protein, &protein.find_range(range)?).map_err(refuse)?;
         let last = members.last().ok_or_else(|| refuse("it has no amino acid".into()))?;
-        let anchor = anchor(protein, last.psi.atoms[3]).map_err(refuse)?;
+        let next = last.psi.atoms[3];
+        if members.iter().any(|member| member.atoms.contains(&next)) {
+            return Err(refuse("no amino acid outside it is bonded to its end".into()));
+        }
+        let anchor = anchor(protein, next).map_err(refuse)?;
 
         let (mut torsions, mut carried) = (Vec::new(), BTreeMap::new());
         for member in &members {
@@ -48,7 +49,7 @@ impl Backbone {
             if !protein.is_in_ring(&member.psi) {
                 torsions.push(member.psi);
             }
-            for (atom, turns) in member.divide(bonds, [before, between, torsions.len()]) {
+            for (atom, turns) in member.divide(protein, [before, between, torsions.len()]) {
                 carried.extend(turns.checked_sub(1).map(|torsion| (atom, torsion)));
             }
         }
@@ -56,40 +57,37 @@ impl Backbone {
             return Err(refuse("no free torsion moves any of its atoms".into()));
         }
         let mut backbone = Self { torsions, anchor, carried, broken_bonds: Vec::new() };
-        backbone.list_broken_bonds(protein, bonds, last.psi.atoms[2]).map_err(refuse)?;
+        backbone.list_broken_bonds(protein, [last.psi.atoms[2], anchor[0]]);
         Ok(backbone)
     }
 
     /// A bond keeps its length if each torsion that carries only one end has an end on its axis.
-    fn list_broken_bonds(
-        &mut self,
-        protein: &Protein,
-        bonds: &Bonds,
-        last_carbon: usize,
-    ) -> Result<(), String> {
+    fn list_broken_bonds(&mut self, protein: &Protein, [last_carbon, next]: [usize; 2]) {
         let turns = |atom| self.carried.get(&atom).map_or(0, |torsion| torsion + 1);
-        for &atom in self.carried.keys() {
-            for other in bonds.neighbours(atom) {
-                let [here, there] = [atom, other].map(|end| DVec3::from(protein.positions()[end]));
-                if here.distance(there) > 2.0 * protein.length([atom, other]) {
-                    return Err("it lies across a face of the box: make it whole first".into());
-                }
-                let between = self.torsions.get(turns(other)..turns(atom)).unwrap_or_default();
-                let on_axis = |torsion: &Torsion| torsion.atoms[1..3].contains(&other);
-                let closes = atom == last_carbon && turns(other) == 0;
-                if !closes && !between.iter().all(on_axis) {
-                    self.broken_bonds.push([atom.min(other), atom.max(other)]);
-                }
+        let bonds = self.carried.keys().flat_map(|&atom| {
+            protein.graph().neighbours(atom as u32).map(move |other| [atom, other as usize])
+        });
+        let tethers = protein.tethers().into_iter().map(|tether| tether.atoms);
+        for [atom, other] in
+            bonds.chain(tethers.flat_map(|[one, other]| [[one, other], [other, one]]))
+        {
+            let between = self.torsions.get(turns(other)..turns(atom)).unwrap_or_default();
+            let on_axis = |torsion: &Torsion| torsion.atoms[1..3].contains(&other);
+            let names = [other, next].map(|it| protein.structure().atoms()[it].name);
+            let closes = atom == last_carbon && turns(other) == 0 && names[0] == names[1];
+            if !closes && !between.iter().all(on_axis) {
+                self.broken_bonds.push([atom.min(other), atom.max(other)]);
             }
         }
-        Ok(())
     }
 }
 
 impl Member {
     /// Gives each atom one of `parts`: that of the peptide before, of the side chain, or of the
     /// peptide after. An atom on an axis goes with the earlier part, since the turn leaves it be.
-    fn divide(&self, bonds: &Bonds, parts: [usize; 3]) -> BTreeMap<usize, usize> {
+    fn divide(&self, protein: &Protein, parts: [usize; 3]) -> BTreeMap<usize, usize> {
+        let neighbours =
+            |atom: usize| protein.graph().neighbours(atom as u32).map(|it| it as usize);
         let [_, nitrogen, alpha, carbon] = self.phi.atoms;
         let mut divided =
             BTreeMap::from([(nitrogen, parts[0]), (alpha, parts[0]), (carbon, parts[1])]);
@@ -97,16 +95,16 @@ impl Member {
             while let Some(atom) = pending.pop() {
                 if self.atoms.contains(&atom) && !divided.contains_key(&atom) {
                     divided.insert(atom, part);
-                    pending.extend(bonds.neighbours(atom));
+                    pending.extend(neighbours(atom));
                 }
             }
         };
         // Further altlocs of CA are bonded to both N and C.
-        let joins_both = |&atom: &usize| bonds.neighbours(atom).any(|other| other == carbon);
-        let alphas = bonds.neighbours(nitrogen).filter(joins_both);
-        spread(bonds.neighbours(alpha).chain(alphas).collect(), parts[1]);
-        spread(bonds.neighbours(nitrogen).collect(), parts[0]);
-        spread(bonds.neighbours(carbon).collect(), parts[2]);
+        let joins_both = |&atom: &usize| neighbours(atom).any(|other| other == carbon);
+        let alphas = neighbours(nitrogen).filter(joins_both);
+        spread(neighbours(alpha).chain(alphas).collect(), parts[1]);
+        spread(neighbours(nitrogen).collect(), parts[0]);
+        spread(neighbours(carbon).collect(), parts[2]);
         spread(self.atoms.clone(), parts[1]);
         divided
     }
@@ -118,7 +116,6 @@ fn members(protein: &Protein, runs: &[usize]) -> Result<Vec<Member>, String> {
     let residues = structure.residues();
     let model = structure.models()[structure.model_of(residues[runs[0]].atoms().start)].residues();
     let monomers: HashSet<usize> = protein.monomers().collect();
-    let first_runs = structure.first_runs();
     let mut members: Vec<Member> = Vec::new();
     for &run in runs.iter().filter(|&run| model.contains(run) && monomers.contains(run)) {
         let id = protein.residue_id(run);
@@ -132,10 +129,7 @@ fn members(protein: &Protein, runs: &[usize]) -> Result<Vec<Member>, String> {
             })
         };
         let (phi, psi) = (torsion(TorsionName::Phi)?, torsion(TorsionName::Psi)?);
-        // Further residue types at this position follow the first.
-        let types = (run..model.end).take_while(|&other| protein.residue_id(other) == id).count();
-        let own = (run..model.end).filter(|&other| (run..run + types).contains(&first_runs[other]));
-        let atoms: Vec<usize> = own.flat_map(|run| residues[run].atoms()).collect();
+        let atoms: Vec<usize> = protein.atoms_at(run).collect();
         for end in [phi.atoms[1], phi.atoms[3]] {
             let name = structure.atoms()[end].name;
             if atoms.iter().any(|&atom| atom != end && structure.atoms()[atom].name == name) {
@@ -159,5 +153,11 @@ fn anchor(protein: &Protein, nitrogen: usize) -> Result<[usize; 3], String> {
             format!("the residue after it, {}, has no {name}", protein.residue_id(residue))
         })
     };
+    if structure.atoms()[nitrogen].name != "N" {
+        return Err(format!(
+            "its end is bonded to {}, and not to an N",
+            structure.describe_atom(nitrogen)
+        ));
+    }
     Ok([nitrogen, find("CA")?, find("C")?])
 }

@@ -9,7 +9,6 @@ use nalgebra::{Point3, Vector3};
 use super::backbone::Backbone;
 use super::chain::{Chain, Hinges, Load, Number, Turn};
 use crate::protein::Protein;
-use crate::solve::bonds::Bonds;
 
 /// Atoms that this many bonds join, or fewer, do not clash.
 const BONDED: usize = 3;
@@ -29,7 +28,7 @@ pub(super) struct Obstacles {
 }
 
 impl Obstacles {
-    pub fn new(protein: &Protein, bonds: &Bonds, backbone: &Backbone, hinges: &Hinges) -> Self {
+    pub fn new(protein: &Protein, backbone: &Backbone, hinges: &Hinges) -> Self {
         let positions = protein.positions();
         let (mut moving, fixed): (Vec<_>, Vec<_>) = solid_atoms(protein, backbone.anchor[0])
             .into_iter()
@@ -38,7 +37,9 @@ impl Obstacles {
         let ranks: HashMap<usize, u32> = moving.iter().copied().zip(0..).collect();
         let mut bonded = Vec::new();
         for (rank, &atom) in (0..).zip(&moving) {
-            for other in bonds.within(atom, BONDED) {
+            for other in
+                protein.graph().within(atom as u32, BONDED).into_iter().map(|it| it as usize)
+            {
                 let earlier = ranks.get(&other).copied().filter(|&other| other < rank);
                 let still = fixed.binary_search(&other).ok().map(|at| (moving.len() + at) as u32);
                 bonded.extend(earlier.or(still).map(|other| [rank, other]));

@@ -10,11 +10,11 @@ mod search;
 use nalgebra::Vector3;
 use rayon::prelude::*;
 
-use super::bonds::Bonds;
-use super::{check_positions, require, wrap};
+use super::{check_positions, require};
 use crate::cuda::Device;
 use crate::error::check_length;
 use crate::kinematics::Real;
+use crate::protein::geometry::wrap;
 use crate::protein::{Protein, ResidueRange, Torsion};
 use crate::{Error, Result};
 use backbone::Backbone;
@@ -83,8 +83,8 @@ impl Loop {
     /// have one altloc of each N and C.
     pub fn new(protein: &Protein, residues: ResidueRange) -> Result<Self> {
         check_positions(protein)?;
-        let (bonds, positions) = (Bonds::new(protein), protein.positions());
-        let backbone = Backbone::new(protein, &bonds, residues)?;
+        let positions = protein.positions();
+        let backbone = Backbone::new(protein, residues)?;
         let hinges = Hinges::new(&backbone, positions);
         let atoms: Vec<usize> = backbone.carried.keys().copied().collect();
         let mut places: Vec<usize> = (0..atoms.len()).collect();
@@ -95,7 +95,7 @@ impl Loop {
             origin: hinges.origin,
             chain: hinges.chain(backbone.anchor.map(|atom| positions[atom])),
             load: hinges.load(&places.iter().map(carried).collect::<Vec<_>>()),
-            obstacles: Obstacles::new(protein, &bonds, &backbone, &hinges),
+            obstacles: Obstacles::new(protein, &backbone, &hinges),
             atoms,
             places,
             torsions: backbone.torsions,
@@ -114,8 +114,8 @@ impl Loop {
         &self.atoms
     }
 
-    /// The bonds that conformations do not keep: disulfides, glycans and other links of the loop's
-    /// side chains.
+    /// The bonds that conformations do not keep: disulfides, glycans, metals and other links of the
+    /// loop's residues.
     pub fn broken_bonds(&self) -> &[[usize; 2]] {
         &self.broken_bonds
     }

@@ -5,7 +5,7 @@ use glam::{DMat4, DQuat, DVec3};
 use super::Restraint;
 use crate::kinematics::{Dof, Forest, Frame, Joint, Real};
 use crate::protein::Protein;
-use crate::solve::wrap;
+use crate::protein::geometry::{rotation_vector, wrap};
 
 /// The body of all that nothing moves.
 pub(super) const GROUND: usize = 0;
@@ -175,11 +175,4 @@ impl Mechanism {
             }
         }
     }
-}
-
-/// The axis times the angle, which is at most π. Unlike glam's, it is accurate for the least turns.
-pub(super) fn rotation_vector(rotation: DQuat) -> DVec3 {
-    let sine = rotation.xyz().length();
-    let scale = if sine > 0.0 { 2.0 * sine.atan2(rotation.w.abs()) / sine } else { 0.0 };
-    rotation.xyz() * scale.copysign(rotation.w)
 }

@@ -66,6 +66,11 @@ impl<'a, D: Descent> Member<'a, D> {
         (self.trial, self.settled) = (Some(internal), false);
     }
 
+    /// Goes on from the last trial that was kept.
+    pub fn resume(&mut self) {
+        self.start_from(self.internal.clone());
+    }
+
     fn iterate<T: Real>(&mut self, frames: &[Frame<T>], max_iterations: usize) -> Result<()> {
         let Some(trial) = self.trial.take() else { return Ok(()) };
         let mut positions = self.positions.clone();

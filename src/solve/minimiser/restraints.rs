@@ -2,8 +2,7 @@
 
 use glam::DVec3;
 
-use crate::protein::Protein;
-use crate::solve::bonds::Bonds;
+use crate::protein::{ClosureKind, Protein};
 
 /// How far from its usual length, in ångströms, a bond can be and still count as whole. A file can
 /// declare a disulfide of 3 Å.
@@ -25,17 +24,19 @@ pub(in crate::solve) struct Restraint {
 impl Restraint {
     /// One for each closure bond and each angle at its ends. The distances are those in `goal` if
     /// the bond is whole there, or else the protein's own. A bond that is whole in neither is drawn
-    /// to its usual length.
+    /// to its usual length. A metal's bonds are held only if `holds_metals`, and if they are whole.
     pub fn all(
         protein: &Protein,
-        bonds: &Bonds,
+        holds_metals: bool,
         goal: impl Fn(usize) -> Option<DVec3>,
     ) -> Vec<Self> {
         let atoms = protein.structure().atoms();
         let own = |[one, other]: [usize; 2]| protein.length([one, other]);
         let wanted = |[one, other]: [usize; 2]| Some(goal(one)?.distance(goal(other)?));
         let mut restraints = Vec::new();
-        for closure in protein.closures() {
+        let mut metals = if holds_metals { protein.tethers() } else { Vec::new() };
+        metals.retain(|tether| tether.kind == ClosureKind::Metal);
+        for closure in protein.closures().iter().chain(&metals) {
             let bond @ [first, second] = closure.atoms;
             let usual = if bond.iter().all(|&end| atoms[end].name == "CA") {
                 ALPHA_TO_ALPHA
@@ -44,6 +45,9 @@ impl Restraint {
             };
             let is_whole = |length: f64| (length - usual).abs() <= WHOLE;
             let in_own = is_whole(own(bond));
+            if closure.kind == ClosureKind::Metal && !in_own {
+                continue;
+            }
             let as_good =
                 |length: f64| (length - usual).abs() <= (own(bond) - usual).abs() + LEEWAY;
             let unchanged = |length: f64| (length - own(bond)).abs() <= LEEWAY;
@@ -58,7 +62,7 @@ impl Restraint {
                 is_bond: true,
             });
             for [end, corner] in [[first, second], [second, first]] {
-                let beyond = bonds.neighbours(corner);
+                let beyond = protein.graph().neighbours(corner as u32).map(|other| other as usize);
                 for other in beyond.filter(|&it| it != end && atoms[it].coexists_with(&atoms[end]))
                 {
                     let atoms = [end, other];

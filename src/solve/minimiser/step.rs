@@ -3,7 +3,8 @@
 use glam::{DQuat, DVec3};
 
 use super::front::{Front, Pivot, Spatial};
-use super::mechanism::{Body, GROUND, Mechanism, rotation_vector};
+use super::mechanism::{Body, GROUND, Mechanism};
+use crate::protein::geometry::rotation_vector;
 
 /// The cost of moving each atom by d is `gradient · d + weight d² / 2`.
 pub(in crate::solve) struct Pull {

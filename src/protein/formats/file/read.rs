@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::InternalCoordinates;
 use super::schema::{AtomRecord, FORMAT, FileRecord, Header, LinkRecord, VERSION};
 use crate::kinematics::{Forest, Joint};
+use crate::protein::periodic::Boxes;
 use crate::structure::{Atom, Link, Structure, StructureBuilder};
 use crate::text::{fault, parse_file};
 use crate::{Error, Result};
@@ -67,7 +68,18 @@ impl InternalCoordinates {
                 None => error,
             })?;
         let forest = forest.with_reference_children(references.into_values())?;
-        Ok(Self { labels, forest, internal: rows })
+        let boxes = Boxes::new(&labels);
+        let is_moved = |node: usize| atoms[node].image != [0; 3];
+        if let Some(node) = (0..atoms.len())
+            .find(|&it| is_moved(it) && boxes.of_model(labels.model_of(it)).is_none())
+        {
+            return Err(blame(node, "has an image, but its model has no periodic box".into()));
+        }
+        let mut images = Vec::new();
+        if (0..atoms.len()).any(is_moved) {
+            images.extend(atoms.iter().map(|atom| atom.image));
+        }
+        Ok(Self { labels, forest, internal: rows, images })
     }
 }
 

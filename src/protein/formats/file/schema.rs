@@ -139,6 +139,8 @@ pub struct AtomRecord {
     pub translation: Option<[f64; 3]>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rotation: Option<[f64; 3]>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub image: [i32; 3],
     pub element: Element,
     #[serde(default = "one", skip_serializing_if = "is_one")]
     pub occupancy: f32,

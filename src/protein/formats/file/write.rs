@@ -146,6 +146,7 @@ impl InternalCoordinates {
             reference: is_reference(&self.forest) && !is_reference(unmarked),
             translation: vector(Dof::TranslationX),
             rotation: vector(Dof::RotationX),
+            image: self.images.get(id).copied().unwrap_or_default(),
             element: atom.element,
             occupancy: atom.occupancy,
             b_factor: atom.b_factor,

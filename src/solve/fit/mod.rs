@@ -1,21 +1,29 @@
 //! Fitting proteins to target coordinates, by Levenberg–Marquardt.
 
+mod riders;
+mod start;
+mod symmetry;
+mod target;
+
+use glam::DVec3;
 use rayon::prelude::*;
 
-use super::bonds::Bonds;
 use super::minimiser::{Descent, Mechanism, Member, Pull, Restraint, Step, descend};
-use super::start::informed_start;
-use super::{Outcome, Target, check_positions, default_mask, in_member, require_amount, whole};
+use super::{Outcome, check_positions, default_mask, in_member, require_amount};
 use crate::Result;
 use crate::cuda::Device;
 use crate::error::check_length;
 use crate::kinematics::Real;
 use crate::protein::{MoveMask, Protein};
+use symmetry::Symmetries;
+pub use target::Target;
 
 /// The damping's bounds, in square ångströms a square radian.
 const DAMPING: [f64; 2] = [1e-4, 1e15];
 /// A fit has settled after this many steps in a row that each change less than the tolerance.
 const QUIET_STEPS: u32 = 3;
+/// A fit that has settled goes on with better-matched atoms only if it has this many steps left.
+const LEAST_STEPS: usize = 50;
 
 /// What [`fit`] may change, and when it stops.
 #[derive(Clone, Debug, PartialEq)]
@@ -65,7 +73,8 @@ pub struct FitReport {
 ///
 /// The forward passes run on `device` in `T`, for the whole batch at once. Each step is solved on a
 /// CPU thread in `f64`, in time linear in the protein's size. Atoms that no free number moves keep
-/// their exact positions, as do chains and ligands that have no target and no bond to one.
+/// their exact positions, as do chains that have no target and no bond to one. A ligand, ion or water
+/// with no target rides with the residues around it, if its placement is free.
 ///
 /// ```
 /// use kinscan::cuda::Device;
@@ -104,16 +113,31 @@ pub fn fit<T: Real>(
 
     // The informed start can mislead. Where it has, the protein's own conformation gets its turn.
     for (member, protein) in members.iter_mut().zip(&*proteins) {
-        let own = whole(protein);
-        if member.descent.cost > member.descent.cost_at(&member.mechanism, own.positions()) {
+        if member.descent.cost > member.descent.cost_at(&member.mechanism, protein.positions()) {
             member.descent.restart();
-            member.start_from(own.internal());
+            member.start_from(protein.internal());
+        }
+    }
+    descend::<T, _>(&mut members, options.max_iterations, device)?;
+
+    // Only now is it plain which of some symmetric atoms lies nearer to which goal.
+    for member in members.iter_mut().filter(|member| member.settled) {
+        let LeastSquares { target, symmetries, goal, .. } = &mut member.descent;
+        if symmetries.match_by_distance(&member.positions, goal) {
+            target.set_goals(goal);
+            if member.iterations + LEAST_STEPS <= options.max_iterations {
+                member.descent.restart();
+                member.resume();
+            }
         }
     }
     descend::<T, _>(&mut members, options.max_iterations, device)?;
 
     let finish = |(member, protein): (Member<'_, LeastSquares<'_>>, &Protein)| {
-        let (target, positions) = (member.descent.target, member.positions);
+        let (LeastSquares { target, goal, free, .. }, mut positions) =
+            (member.descent, member.positions);
+        let is_driven = |atom: usize| goal[atom].is_some() || member.mechanism.moves(atom);
+        riders::carry(protein, &free, is_driven, &mut positions)?;
         let rmsd_after = target.rmsd(&positions);
         let outcome = match member.settled {
             true if rmsd_after <= options.reach => Outcome::Converged,
@@ -128,36 +152,56 @@ pub fn fit<T: Real>(
             iterations: member.iterations,
             outcome,
         };
-        (report, positions)
+        Ok((report, positions))
     };
-    let (reports, moved): (_, Vec<_>) = members.into_iter().zip(&*proteins).map(finish).unzip();
+    let finished = members.into_par_iter().zip(&*proteins).map(finish).collect::<Vec<Result<_>>>();
+    let (reports, moved): (_, Vec<_>) = finished.into_iter().collect::<Result<_>>()?;
     for (protein, positions) in proteins.iter_mut().zip(moved) {
         protein.positions_mut().copy_from_slice(&positions);
+        protein.reopen_links();
     }
     Ok(reports)
 }
 
 fn prepare<'a>(
     protein: &'a Protein,
-    target: &'a Target,
+    target: &Target,
     options: &'a FitOptions,
 ) -> Result<Member<'a, LeastSquares<'a>>> {
     check_positions(protein)?;
-    let goal = target.by_atom(protein.positions().len())?;
-    let (free, bonds) = (protein.free_indices(&options.mask)?, Bonds::new(protein));
-    let own = whole(protein);
-    let restraints = Restraint::all(&own, &bonds, |atom| goal[atom]);
+    let (mut target, free) = (target.clone(), protein.free_indices(&options.mask)?);
+    let mut goal = target.by_atom(protein.positions().len())?;
+    let symmetries =
+        if target.is_named { Symmetries::new(protein, &goal) } else { Symmetries::default() };
+    symmetries.match_by_shape(protein, &free, &mut goal);
+    target.set_goals(&goal);
+    let restraints = Restraint::all(protein, false, |atom| goal[atom]);
     let matters = goal.iter().map(Option::is_some).collect();
-    let mechanism = Mechanism::new(&own, &free, matters, restraints);
-    let descent =
-        LeastSquares { target, options, cost: f64::INFINITY, gain: 0.0, damping: 0.0, quiet: 0 };
-    let mut member = Member::new(protein, own.positions().to_vec(), mechanism, descent);
-    member.start_from(informed_start(own, &bonds, &free, &goal)?);
+    let mechanism = Mechanism::new(protein, &free, matters, restraints);
+    let start = start::informed_start(protein.clone(), &free, &goal)?;
+    let cost = f64::INFINITY;
+    let descent = LeastSquares {
+        target,
+        goal,
+        symmetries,
+        free,
+        options,
+        cost,
+        gain: 0.0,
+        damping: 0.0,
+        quiet: 0,
+    };
+    let mut member = Member::new(protein, protein.positions().to_vec(), mechanism, descent);
+    member.start_from(start);
     Ok(member)
 }
 
 struct LeastSquares<'a> {
-    target: &'a Target,
+    target: Target,
+    /// The target's position, if it has one, for each of the protein's atoms.
+    goal: Vec<Option<DVec3>>,
+    symmetries: Symmetries,
+    free: Vec<usize>,
     options: &'a FitOptions,
     /// That of the last trial that was kept. It is infinite before the first.
     cost: f64,

@@ -6,15 +6,16 @@ use glam::{DVec3, IVec3};
 use crate::protein::geometry::Space;
 use crate::protein::topology::tree::NONE;
 
-/// The furthest that a neighbour can be, in ångströms: the longest covalent bond between non-metals.
-pub(super) const REACH: f64 = 2.6;
+/// The furthest that a neighbour can be, in ångströms: the bond of I₂, the longest between non-metals.
+const REACH: f64 = 2.7;
 
 /// The most atoms kept in a cube. Matter puts about 60 there, and twice that with hydrogens or
 /// altlocs; the cap keeps the search linear when a file piles its atoms on one spot.
 const CROWD: u32 = 384;
 
 /// A sparse grid of cubes of edge `2 * REACH`. Each atom is entered in the eight cubes within its
-/// reach, so that a look-up reads one cube.
+/// reach, so that a look-up reads one cube. In a periodic box every atom is taken into the box, and one
+/// near a face is also entered beyond the opposite face.
 ///
 /// Cubes come in blocks of 4 × 4 × 4, stored in the order of their first use. Atoms that are close
 /// in a file are close in space, so this spares a large grid most of its cache misses.
@@ -49,8 +50,13 @@ impl Grid {
         let (mut places, mut blocks) = (HashMap::default(), Vec::new());
         let mut entries = Vec::<Entry>::with_capacity(8 * atoms.len());
         let mut bounds = [DVec3::INFINITY, DVec3::NEG_INFINITY];
-        for &atom in atoms {
-            let position = space.at(atom);
+        let images = |&atom: &u32| {
+            let own = space.at(atom);
+            let boxed =
+                space.lattice.into_iter().flat_map(move |it| it.images_near_box(own, REACH));
+            boxed.chain(space.lattice.is_none().then_some(own)).map(move |image| (atom, image))
+        };
+        for (atom, position) in atoms.iter().flat_map(images) {
             bounds = [bounds[0].min(position - REACH), bounds[1].max(position + REACH)];
             let lowest = cube(position - REACH);
             for corner in 0..8 {
@@ -74,7 +80,7 @@ impl Grid {
     /// The grid's atoms within `REACH` of `atom`, without itself, each with its squared distance.
     #[inline]
     pub fn near(&self, space: Space<'_>, atom: u32) -> impl Iterator<Item = (u32, f64)> {
-        let position = space.at(atom);
+        let position = space.lattice.map_or(space.at(atom), |it| it.in_box(space.at(atom)));
         let inside = position.cmpge(self.bounds[0]).all() && position.cmple(self.bounds[1]).all();
         let (block, within) = split(cube(position));
         let place = if inside { self.places.get(&block) } else { None };
@@ -82,7 +88,7 @@ impl Grid {
         std::iter::from_fn(move || {
             while let Some(entry) = self.entries.get(next as usize) {
                 next = entry.previous;
-                let squared = position.distance_squared(space.at(entry.atom));
+                let squared = space.distance_squared(atom, entry.atom);
                 if squared <= REACH * REACH && entry.atom != atom {
                     return Some((entry.atom, squared));
                 }

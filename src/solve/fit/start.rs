@@ -3,11 +3,11 @@
 use glam::DVec3;
 use nalgebra::{Isometry3, Point3, Translation3};
 
-use super::bonds::Bonds;
-use super::minimiser::depth_first;
 use crate::Result;
 use crate::kinematics::{Dof, Joint};
 use crate::protein::Protein;
+use crate::protein::geometry::dihedral;
+use crate::solve::minimiser::depth_first;
 use crate::structure::Superposition;
 
 /// A goal whose bond differs from the protein's by more than this, in ångströms, is too rough there
@@ -18,14 +18,13 @@ const LIKENESS: f64 = 0.3;
 /// then each freely placed piece superposed on it.
 pub(super) fn informed_start(
     mut protein: Protein,
-    bonds: &Bonds,
     free: &[usize],
     goal: &[Option<DVec3>],
 ) -> Result<Vec<[f64; 4]>> {
     let mut internal = protein.internal();
     for (node, row) in internal.iter_mut().enumerate().take(goal.len()) {
         if is_free(&protein, free, node, Dof::Torsion) {
-            row[2] += turn_to_goal(&protein, bonds, goal, node).unwrap_or(0.0);
+            row[2] += turn_to_goal(&protein, goal, node).unwrap_or(0.0);
         }
     }
     protein.set_internal(&internal)?;
@@ -33,16 +32,11 @@ pub(super) fn informed_start(
     Ok(protein.internal())
 }
 
-fn is_free(protein: &Protein, free: &[usize], node: usize, dof: Dof) -> bool {
+pub(super) fn is_free(protein: &Protein, free: &[usize], node: usize, dof: Dof) -> bool {
     protein.forest().index(node, dof).is_some_and(|index| free.binary_search(&index).is_ok())
 }
 
-fn turn_to_goal(
-    protein: &Protein,
-    bonds: &Bonds,
-    goal: &[Option<DVec3>],
-    node: usize,
-) -> Option<f64> {
+fn turn_to_goal(protein: &Protein, goal: &[Option<DVec3>], node: usize) -> Option<f64> {
     let forest = protein.forest();
     let parent = forest.joint(node).parent()?;
     let alike = |one: usize, other: usize| {
@@ -54,17 +48,17 @@ fn turn_to_goal(
         let in_tree = |&atom: &usize| {
             forest.joint(atom) == Joint::Bond(centre) || forest.joint(centre) == Joint::Bond(atom)
         };
-        let mut candidates = best.into_iter().chain(bonds.neighbours(centre)).filter(in_tree);
+        let mut candidates = best
+            .into_iter()
+            .chain(protein.graph().neighbours(centre as u32).map(|it| it as usize))
+            .filter(in_tree);
         candidates.find(|&atom| atom != inner && alike(centre, atom))
     };
     let first =
         outer(parent, forest.joint(parent).parent(), node).filter(|_| alike(parent, node))?;
     let atoms = [first, parent, node, outer(node, forest.reference_child(node), parent)?];
     let [a, b, c, d] = [goal[atoms[0]]?, goal[atoms[1]]?, goal[atoms[2]]?, goal[atoms[3]]?];
-    let (before, axis, after) = (b - a, c - b, d - c);
-    let normal = axis.cross(after);
-    let wanted = (axis.length() * before.dot(normal)).atan2(before.cross(axis).dot(normal));
-    Some(wanted - protein.dihedral(atoms))
+    Some(dihedral([b - a, c - b, d - c]) - protein.dihedral(atoms))
 }
 
 /// A piece runs from a free root or jump to the next ones. One with too few goals to fix its

@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use glam::DVec3;
 
-use super::{FARTHEST, is_in_range, require_amount};
-use crate::protein::Protein;
+use crate::protein::{ClosureKind, Protein, Strain};
+use crate::solve::{FARTHEST, is_in_range, require_amount};
 use crate::structure::{Model, Name, Structure};
 use crate::{Error, Result};
 
@@ -18,6 +18,8 @@ pub struct Target {
     positions: Vec<[f64; 3]>,
     weights: Vec<f64>,
     renamed_residue_count: usize,
+    /// Whether atoms were paired by their names, which symmetric atoms may have either way round.
+    pub(super) is_named: bool,
 }
 
 impl Target {
@@ -45,7 +47,7 @@ impl Target {
             return refuse("the target has no atom with a weight above 0".into());
         }
         let (atoms, positions, weights) = entries.into_iter().collect();
-        Ok(Self { atoms, positions, weights, renamed_residue_count: 0 })
+        Ok(Self { atoms, positions, weights, renamed_residue_count: 0, is_named: false })
     }
 
     /// The positions in `goal` of the atoms that have the same chain, residue number, insertion code
@@ -69,7 +71,13 @@ impl Target {
                  is {own}, and the target's is {goal}"
             )));
         }
-        Self::paired(own, goal, &pairs)
+        // Only the goal's own bonds can tell where its box has split it.
+        let in_box = goal.cell().map(|_| Protein::new(goal.clone()));
+        Self::paired(
+            [own, goal],
+            in_box.as_ref().map_or(goal.positions(), Protein::positions),
+            &pairs,
+        )
     }
 
     /// As [`by_label`](Self::by_label), but the amino acids and nucleotides pair in their order,
@@ -96,7 +104,7 @@ impl Target {
         let pairs = pair_atoms(structures, |side, model, run| {
             among(side, model.residues()).binary_search(&first_runs[side][run]).ok()
         })?;
-        Self::paired(structures[0], structures[1], &pairs)
+        Self::paired(structures, goal.positions(), &pairs)
     }
 
     /// Multiplies each weight by `factor` of the atom's index. An atom given 0 is left out.
@@ -107,7 +115,8 @@ impl Target {
         let entries = self.atoms.iter().zip(self.positions).zip(self.weights);
         let weighted =
             entries.map(|((&atom, position), weight)| (atom, position, weight * factor(atom)));
-        Ok(Self { renamed_residue_count: self.renamed_residue_count, ..Self::new(weighted)? })
+        let Self { renamed_residue_count, is_named, .. } = self;
+        Ok(Self { renamed_residue_count, is_named, ..Self::new(weighted)? })
     }
 
     /// Rising indices into the protein's atoms.
@@ -131,14 +140,38 @@ impl Target {
         self.renamed_residue_count
     }
 
-    fn paired(own: &Structure, goal: &Structure, pairs: &[[usize; 2]]) -> Result<Self> {
+    /// The metal bonds and other declared links that a fit to this target has strained, in moving the
+    /// protein from `before` to `after`. A fit does not hold these. It leaves out those that the target
+    /// itself has so.
+    ///
+    /// # Errors
+    /// If the two proteins differ in their number of atoms.
+    pub fn strained_links(&self, before: &Protein, after: &Protein) -> Result<Vec<Strain>> {
+        /// How near to the target's length, in ångströms, a link comes in a good fit.
+        const NEAR: f64 = 0.5;
+        let goal = |atom| Some(DVec3::from(self.positions[self.atoms.binary_search(&atom).ok()?]));
+        let mut strains = before.strains(after.positions())?;
+        strains.retain(|&Strain { closure, after, .. }| {
+            let wanted =
+                goal(closure.atoms[0]).zip(goal(closure.atoms[1])).map(|(a, b)| a.distance(b));
+            matches!(closure.kind, ClosureKind::Metal | ClosureKind::Contact)
+                && wanted.is_none_or(|wanted| (after - wanted).abs() > NEAR)
+        });
+        Ok(strains)
+    }
+
+    fn paired(
+        [own, goal]: [&Structure; 2],
+        positions: &[[f64; 3]],
+        pairs: &[[usize; 2]],
+    ) -> Result<Self> {
         let name =
             |structure: &Structure, atom| structure.residues()[structure.residue_of(atom)].name;
         let renamed = pairs.iter().filter(|&&[atom, other]| name(own, atom) != name(goal, other));
         let mut renamed: Vec<_> = renamed.map(|pair| own.residue_of(pair[0])).collect();
         renamed.dedup();
-        let entries = pairs.iter().map(|&[atom, other]| (atom, goal.positions()[other], 1.0));
-        Ok(Self { renamed_residue_count: renamed.len(), ..Self::new(entries)? })
+        let entries = pairs.iter().map(|&[atom, other]| (atom, positions[other], 1.0));
+        Ok(Self { renamed_residue_count: renamed.len(), is_named: true, ..Self::new(entries)? })
     }
 
     /// The goal, if it has one, of each of a protein's `count` atoms.
@@ -152,6 +185,13 @@ impl Target {
             })? = Some(position.into());
         }
         Ok(goal)
+    }
+
+    /// The same atoms and weights with other goals, given for each of a protein's atoms.
+    pub(super) fn set_goals(&mut self, goal: &[Option<DVec3>]) {
+        for (&atom, position) in self.atoms.iter().zip(&mut self.positions) {
+            *position = goal[atom].map_or(*position, Into::into);
+        }
     }
 
     /// Each atom, its weight relative to the mean, and the vector to it from its goal.
