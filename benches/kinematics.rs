@@ -63,7 +63,9 @@ fn cpu<T: Real>(criterion: &mut Criterion, group: &str, proteins: &[Protein]) ->
     let mut frames = vec![Frame::default(); positions.len()];
     let mut time =
         |pass, run: &mut dyn FnMut() -> _| time(criterion, group, positions.len(), pass, run);
-    time("plan", &mut || Plan::<T>::new(black_box(&forest), &Device::Cpu).map(drop));
+    // A changed forest shares nothing with the planned one.
+    let unplanned = || black_box(&forest).clone().with_reference_children([]);
+    time("plan", &mut || Plan::<T>::new(&unplanned()?, &Device::Cpu).map(drop));
     time("forward", &mut || plan.forward(&internal, &mut points));
     time("frames", &mut || plan.frames(&internal, &mut frames));
     time("inverse", &mut || plan.inverse(&positions, &mut rows));

@@ -20,12 +20,12 @@ fn main() -> Result<()> {
     }
     let proteins = paths.iter().map(Protein::read).collect::<Result<Vec<_>, _>>()?;
 
-    // The plan depends only on the bonds, so one serves any number of conformations.
+    // Each forest is planned once. Any later batch of these forests is joined in microseconds.
     let batch = Batch::new(proteins.iter().map(Protein::forest))?;
-    let mut plan = Plan::new(batch.forest(), &Device::auto())?;
+    let mut plan = Plan::new(&batch, &Device::auto())?;
 
     let internal = batch.join(proteins.iter().map(Protein::internal))?;
-    let mut positions = vec![[0.0; 3]; batch.forest().node_count()];
+    let mut positions = vec![[0.0; 3]; batch.node_count()];
     plan.forward(&internal, &mut positions)?;
 
     let mut out = BufWriter::new(std::io::stdout());

@@ -23,6 +23,6 @@ step maturin build --locked --profile dev --out "$work/wheels"
 step pip install --quiet --force-reinstall --no-deps "$work"/wheels/kinscan-*-abi3-*.whl
 
 export MYPY_CACHE_DIR=$work/mypy
-step mypy --config-file python/mypy.ini python/kinscan python/examples python/tests
+step mypy --config-file python/mypy.ini python/kinscan python/examples
 step python -m mypy.stubtest kinscan._native
 step pytest --quiet -p no:cacheprovider

@@ -14,9 +14,9 @@ pub fn by_length(gpu: Option<Gpu>) -> Result<()> {
         let span = deviation(&chain.positions[..1], &chain.positions[chain.atoms() - 1..]);
         print!("  {residues:6} residues, {span:6.0} Å long:");
         for device in &devices {
-            let mut plan = Plan::<f32>::new(&chain.forest, device)?;
+            let mut plan = Plan::<f32>::new(&chain.batch, device)?;
             let (mut positions, mut internal) =
-                (chain.positions(), vec![[0.0; 4]; chain.forest.row_count()]);
+                (chain.positions(), vec![[0.0; 4]; chain.batch.row_count()]);
             plan.inverse(&positions, &mut internal)?;
             plan.forward(&internal, &mut positions)?;
             print!("  {:.1e} on {device}", deviation(&positions, &chain.positions));

@@ -8,7 +8,7 @@ use crate::timing::{Times, median, print_row};
 use crate::workloads::Workload;
 
 fn time<T: Real>(workload: &Workload, device: &Device) -> Result<Times> {
-    let mut plan = Plan::<T>::new(&workload.forest, device)?;
+    let mut plan = Plan::<T>::new(&workload.unshared()?, device)?;
     let (given, internal) = (workload.positions(), workload.internal()?);
     let (mut built, mut rows) = (given.clone(), internal.clone());
     Ok([
@@ -39,7 +39,7 @@ pub fn transfers(gpu: &Gpu, large: &Workload) -> Result<()> {
     let times = time::<f32>(large, &Device::Cuda(gpu.clone()))?;
     print_row("large, f32, ordinary memory", times, Some(("as fast as the copies'", copies)));
 
-    let mut plan = Plan::<f32>::new(&large.forest, &Device::Cuda(gpu.clone()))?;
+    let mut plan = Plan::<f32>::new(&large.unshared()?, &Device::Cuda(gpu.clone()))?;
     let (mut positions, mut internal) =
         (pinned_copy(gpu, &large.positions())?, pinned_copy(gpu, &large.internal()?)?);
     let mut gradient = pinned_copy(gpu, &internal)?;

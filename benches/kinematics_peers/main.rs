@@ -4,6 +4,7 @@
 
 mod accuracy;
 mod host;
+mod joining;
 mod resident;
 mod timing;
 mod tmol;
@@ -41,6 +42,8 @@ struct Arguments {
 enum Section {
     /// The passes on the GPU.
     Gpu,
+    /// Planning, and new batches of planned forests, on both devices.
+    Joining,
     /// Conformers of ubiquitin from their torsions.
     Ensemble,
     /// Batches of other shapes.
@@ -79,6 +82,10 @@ fn main() -> Result<()> {
         if wanted(Section::Transfers) {
             host::transfers(gpu, &large)?;
         }
+    }
+    if wanted(Section::Joining) {
+        gpu.iter().try_for_each(|gpu| joining::gpu(gpu, &small))?;
+        joining::cpu(&small)?;
     }
     if wanted(Section::Cpu) {
         host::cpu([&small, &large], &tmol.time("cpu", &[1])?)?;

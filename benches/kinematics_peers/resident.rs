@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use kinscan::cuda::{Gpu, Launch, Stream};
-use kinscan::kinematics::{CudaEnsemble, CudaPlan, Real};
+use kinscan::kinematics::{CudaEnsemble, CudaPlan, Forests, Real};
 use kinscan::protein::{Freedom, MoveMask, Protein, Sampler};
 use kinscan::structure::{Selection, Structure};
 
@@ -16,9 +16,13 @@ fn waited(stream: &Stream, mut queue: impl FnMut() -> kinscan::Result<()>) -> Re
 }
 
 /// The passes' times, and a note of the memory that the forward pass needs and the round trip's error.
-fn time<T: Real>(gpu: &Gpu, workload: &Workload) -> Result<(Times, String)> {
-    let (stream, forest) = (&gpu.stream()?, &workload.forest);
-    let mut plan = CudaPlan::<T>::new(forest, gpu)?;
+fn time<T: Real>(
+    gpu: &Gpu,
+    workload: &Workload,
+    forests: &impl Forests,
+) -> Result<(Times, String)> {
+    let (stream, forest) = (&gpu.stream()?, &workload.batch);
+    let mut plan = CudaPlan::<T>::new(forests, gpu)?;
     let given = stream.upload(&workload.positions())?;
     let (mut internal, mut built) = (stream.zeros(forest.row_count())?, stream.zeros(given.len())?);
     let mut gradient = stream.zeros(forest.row_count())?;
@@ -40,10 +44,15 @@ pub fn passes(gpu: &Gpu, [small, large]: [&Workload; 2], tmol: &[Times]) -> Resu
     println!("On the {}, µs:", gpu.properties().name);
     let mut theirs = tmol.iter().map(|&times| ("as fast as tmol's", times));
     for (name, workload) in [("small", small), ("large", large)] {
-        let results = [("f32", time::<f32>(gpu, workload)?), ("f64", time::<f64>(gpu, workload)?)];
-        for (precision, (times, note)) in results {
-            print_row(&format!("{name}, {precision}"), times, theirs.next());
-            println!("    {note}");
+        let (joined, batch) = (workload.batch.forest(), &workload.unshared()?);
+        let single = [time::<f32>(gpu, workload, joined)?, time::<f32>(gpu, workload, batch)?];
+        let double = [time::<f64>(gpu, workload, joined)?, time::<f64>(gpu, workload, batch)?];
+        for (precision, results) in [("f32", single), ("f64", double)] {
+            let theirs = theirs.next();
+            for (form, (times, note)) in ["one forest", "a batch"].into_iter().zip(results) {
+                print_row(&format!("{name}, {precision}, {form}"), times, theirs);
+                println!("    {note}");
+            }
         }
     }
 
@@ -110,12 +119,14 @@ pub fn shapes(gpu: &Gpu, large: &Workload) -> Result<()> {
         ("one long chain among peptides", Workload::join(&[&peptides, &long, &peptides])?),
     ];
     println!("Shapes, f32, µs for {atoms} atoms; the long chain has {} residues:", atoms / 16);
-    let standard = time::<f32>(gpu, large)?.0;
+    let standard = time::<f32>(gpu, large, large.batch.forest())?.0;
     for (name, workload) in shapes {
-        let times = time::<f32>(gpu, &workload)?
-            .0
-            .map(|time| time * atoms as f64 / workload.atoms() as f64);
-        print_row(name, times, Some(("as fast as the large set's", standard)));
+        let joined = time::<f32>(gpu, &workload, workload.batch.forest())?.0;
+        let batch = time::<f32>(gpu, &workload, &workload.batch)?.0;
+        for (label, times) in [(name, joined), ("    as a batch with repeats", batch)] {
+            let times = times.map(|time| time * atoms as f64 / workload.atoms() as f64);
+            print_row(label, times, Some(("as fast as the large set's", standard)));
+        }
     }
     Ok(())
 }

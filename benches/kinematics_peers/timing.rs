@@ -9,11 +9,14 @@ pub type Times = [f64; 3];
 
 pub const PASSES: [&str; 3] = ["forward", "inverse", "gradient"];
 
+/// The most calls that [`median`] makes.
+pub const RUNS: usize = 35;
+
 /// The median wall time of one call in microseconds, of 30 after 5 to warm up. Slow calls stop
 /// after two seconds, but not before 5 after 1.
 pub fn median(mut call: impl FnMut() -> kinscan::Result<()>) -> Result<f64> {
     let mut times: Vec<f64> = Vec::new();
-    while times.len() < 6 || times.len() < 35 && times.iter().sum::<f64>() < 2e6 {
+    while times.len() < 6 || times.len() < RUNS && times.iter().sum::<f64>() < 2e6 {
         let start = Instant::now();
         call()?;
         times.push(start.elapsed().as_secs_f64() * 1e6);

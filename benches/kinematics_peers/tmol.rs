@@ -17,8 +17,11 @@ pub struct Tmol {
 impl Tmol {
     pub fn new(peers: Option<PathBuf>, workload: &Workload) -> Result<Self> {
         let batch = TempDir::new()?;
-        let parents =
-            workload.forest.joints().map(|joint| joint.parent().map_or(-1, |own| own as i64));
+        let parents = workload
+            .batch
+            .forest()
+            .joints()
+            .map(|joint| joint.parent().map_or(-1, |own| own as i64));
         let parents: Vec<_> = parents.collect();
         std::fs::write(batch.path().join("parents.i64"), bytemuck::cast_slice(&parents))?;
         std::fs::write(

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use kinscan::cuda::Device;
-use kinscan::kinematics::{Batch, Forest, Plan, Real};
+use kinscan::kinematics::{Batch, Forests, Plan, Real};
 use kinscan::protein::{BuildOptions, Protein, Sequence};
 
 /// Ubiquitin's sequence, for chains of any length with a natural mix of residues.
@@ -12,13 +12,13 @@ const SEQUENCE: &str =
     "MQIFVKTLTGKTITLEVEPSDTIENVKAKIQDKEGIPPDQQRLIFAGKQLEDGRTLSDYNIQKESTLHLVLRLRGG";
 
 pub struct Workload {
-    pub forest: Forest,
+    pub batch: Batch,
     pub positions: Vec<[f64; 3]>,
 }
 
 impl From<Protein> for Workload {
     fn from(protein: Protein) -> Self {
-        Self { forest: protein.forest().clone(), positions: protein.positions().to_vec() }
+        Self { batch: protein.forest().to_batch(), positions: protein.positions().to_vec() }
     }
 }
 
@@ -51,14 +51,20 @@ impl Workload {
     }
 
     pub fn join(members: &[&Self]) -> Result<Self> {
-        let forest = Batch::new(members.iter().map(|member| &member.forest))?.forest().clone();
+        let batch = Batch::new(members.iter().flat_map(|member| member.batch.members()))?;
         let positions = members.iter().flat_map(|member| &member.positions).copied().collect();
-        Ok(Self { forest, positions })
+        Ok(Self { batch, positions })
     }
 
-    /// Separate copies: nothing is shared between them.
+    /// The copies share their plans in `batch`, but not in its joined forest.
     pub fn repeated(&self, copies: usize) -> Result<Self> {
         Self::join(&vec![self; copies])
+    }
+
+    /// The batch with a separate, unplanned forest for each member.
+    pub fn unshared(&self) -> Result<Batch> {
+        let copies = self.batch.members().iter().map(|own| own.clone().with_reference_children([]));
+        Ok(Batch::new(&copies.collect::<Result<Vec<_>, _>>()?)?)
     }
 
     pub fn atoms(&self) -> usize {
@@ -70,8 +76,8 @@ impl Workload {
     }
 
     pub fn internal<T: Real>(&self) -> Result<Vec<[T; 4]>> {
-        let mut internal = vec![[T::from_f64(0.0); 4]; self.forest.row_count()];
-        Plan::new(&self.forest, &Device::Cpu)?.inverse(&self.positions(), &mut internal)?;
+        let mut internal = vec![[T::from_f64(0.0); 4]; self.batch.row_count()];
+        Plan::new(&self.batch, &Device::Cpu)?.inverse(&self.positions(), &mut internal)?;
         Ok(internal)
     }
 }

@@ -46,7 +46,7 @@ __device__ __forceinline__ void sum_branches(const Program& program, Chunk last,
 // The threads take the runs of the spine in reverse order.
 __device__ __forceinline__ Chunk mirrored_run(const GradientWork& work) {
   const u32 mirror = work.tile.spine_threads() - 1 - threadIdx.x;
-  return mirror < GRADIENT_THREADS ? work.plan.chunks(work.tile)[mirror] : Chunk{};
+  return mirror < GRADIENT_THREADS ? work.own.chunks()[mirror] : Chunk{};
 }
 
 // Completes the spine's sums, but for what later tiles add to the carried nodes. All threads call this, once they

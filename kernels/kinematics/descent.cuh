@@ -32,16 +32,17 @@ struct Carry {
   u32 scan_number = 0;
 
   __device__ __forceinline__ u32 place() const {
-    return ORDER == Order::Forward ? work.own.number : gridDim.x - 1 - work.own.number;
+    return ORDER == Order::Forward ? work.own.place : work.sweep.places - 1 - work.own.place;
   }
 
   __device__ __forceinline__ TileState<T> state() const {
-    return {work.plan.scratch, work.own.ticket, gridDim.x, scan_number * TileState<Quaternion>::words(gridDim.x)};
+    const u32 places = work.sweep.places;
+    return {work.sweep.scratch, work.own.ticket, places, scan_number * TileState<Quaternion>::words(places)};
   }
 
   // Brings a later tile's state into L2, which holds a line for only a few hundred tiles.
   __device__ __forceinline__ void prefetch() const {
-    const int distance = work.plan.lookahead / 4;
+    const int distance = work.sweep.lookahead / 4;
     if (threadIdx.x < WARP_SIZE) state().prefetch(place(), ORDER == Order::Forward ? distance : -distance);
   }
 
@@ -92,7 +93,7 @@ __device__ __forceinline__ void place_branches(const Work<THREADS>& work, const 
     const Value found = carry.prefix();
     if (lane_place() == 0) prefix = found;
   }
-  if (threadIdx.x == WARP_SIZE) work.prefetch_tile(work.own.number + work.plan.lookahead);
+  if (threadIdx.x == WARP_SIZE) work.prefetch_tile(work.own.number + work.sweep.lookahead);
 }
 
 }  // namespace kinscan::kinematics

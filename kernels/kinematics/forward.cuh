@@ -80,17 +80,16 @@ using ForwardWork = Work<FORWARD_THREADS>;
 
 // Leaves every node's position, and its rotation if kept, in `poses`. All threads see them on return.
 template <class Frames>
-__device__ __forceinline__ void place_tile(const ForwardWork& work, const Frames& poses, Pose* exported) {
+__device__ __forceinline__ void place_tile(const ForwardWork& work, const Frames& poses) {
   constexpr u32 THREADS = FORWARD_THREADS, SLOTS = ForwardWork::SLOTS, ROUND = ForwardWork::ROUND;
   const Tile& tile = work.tile;
   const Carry<THREADS, Pose, CombineFrames<Frames>> carry{work};
-  exported += work.group() * work.plan.export_count;
   u32 nodes[SLOTS];
   Row rows[SLOTS];
   work.find_nodes(nodes);
   const Anchor anchor = work.first_anchor();
   work.read_rows(nodes, rows);
-  const Program program(work.plan, tile, THREADS);
+  const Program program(work.own, THREADS);
   carry.prefetch();
 #pragma unroll
   for (u32 k = 0; k < SLOTS; ++k) poses.positions[k * THREADS + threadIdx.x].x = rows[k].x;
@@ -109,7 +108,7 @@ __device__ __forceinline__ void place_tile(const ForwardWork& work, const Frames
       const bool is_jump = anchor.is_jump();
       if (is_jump) poses.store(anchor.slot, {rotation_from_vector(anchor.turn), anchor.translation});
       if (anchor.import != NONE) {
-        const Pose parent = exported[anchor.import];
+        const Pose parent = work.exported()[anchor.import];
         poses.store(anchor.slot, is_jump ? poses.jump(parent, anchor.slot) : poses.bond(parent, poses.bond_at(anchor.slot)));
       }
     });
@@ -126,46 +125,46 @@ __device__ __forceinline__ void place_tile(const ForwardWork& work, const Frames
     __syncthreads();
   }
 #pragma unroll 1
-  for (u32 i = tile.first_export + threadIdx.x; i < tile.first_export + tile.exports; i += THREADS) {
-    exported[i] = Frames::renormalised(poses.load(work.plan.exports[i].slot));
+  for (u32 i = threadIdx.x; i < tile.exports; i += THREADS) {
+    work.exported()[tile.first_export + i] = Frames::renormalised(poses.load(work.own.exports()[i].slot));
   }
 }
 
 extern "C" __global__ void __launch_bounds__(FORWARD_THREADS, FORWARD_BLOCKS)
-    forward(const Tiles plan, const Buffers buffers, Pose* exported) {
-  const auto work = ForwardWork::draw(plan, buffers);
+    forward(const Sweep sweep, const Buffers buffers) {
+  const auto work = ForwardWork::draw(sweep, buffers);
   const Tile& tile = work.tile;
 
   // The positions are shifted to be aligned as the output is.
-  Real* output = buffers.output + 3 * work.place_of(work.is_gathered() ? 0 : tile.first);
+  Real* output = buffers.output + 3 * u64(work.place_of(0));
   const u32 misaligned = misalignment(output);
   Row* rotations = held(reinterpret_cast<Row*>(dynamic_shared));
   Real* coordinates = held(reinterpret_cast<Real*>(rotations + TILE) + misaligned);
-  place_tile(work, Poses<false>{rotations, reinterpret_cast<Vector*>(coordinates)}, exported);
+  place_tile(work, Poses<false>{rotations, reinterpret_cast<Vector*>(coordinates)});
 
-  if (!work.is_gathered() && work.holds(tile.first + tile.count - 1)) {
+  if (!work.is_gathered() && work.holds(tile.count - 1)) {
     copy_values<FORWARD_THREADS, 3 * TILE>(coordinates, output, 3 * tile.count, misaligned);
     return;
   }
 #pragma unroll 4
   for (u32 i = threadIdx.x; i < 3 * tile.count; i += FORWARD_THREADS) {
     const u32 node = work.node(i / 3);
-    if (work.holds(node)) buffers.output[3 * work.place_of(node) + i % 3] = coordinates[i];
+    if (work.holds(node)) buffers.output[3 * u64(work.place_of(node)) + i % 3] = coordinates[i];
   }
 }
 
 #if !KINSCAN_ENSEMBLE
-extern "C" __global__ void __launch_bounds__(FORWARD_THREADS) frames(const Tiles plan, const Buffers buffers, Pose* exported) {
-  const auto work = ForwardWork::draw(plan, buffers);
+extern "C" __global__ void __launch_bounds__(FORWARD_THREADS) frames(const Sweep sweep, const Buffers buffers) {
+  const auto work = ForwardWork::draw(sweep, buffers);
   Row* rotations = held(reinterpret_cast<Row*>(dynamic_shared));
   const Poses<true> poses{rotations, reinterpret_cast<Vector*>(rotations + TILE)};
-  place_tile(work, poses, exported);
+  place_tile(work, poses);
 
   const u32 column = threadIdx.x % 4;
   const Vector axis{Real(column == 0), Real(column == 1), Real(column == 2)};
   for (u32 slot = threadIdx.x / 4; slot < work.tile.count; slot += FORWARD_THREADS / 4) {
     const Pose pose = poses.load(slot);
-    reinterpret_cast<Row*>(buffers.output)[4 * u64(work.node(slot)) + column] =
+    reinterpret_cast<Row*>(buffers.output)[4 * u64(work.place_of(work.node(slot))) + column] =
         column == 3 ? Row::of(pose.position, 1) : Row::of(pose.rotation.renormalised().rotate(axis));
   }
 }

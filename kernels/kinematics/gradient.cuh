@@ -16,7 +16,6 @@
 #pragma once
 #include <kinscan/kinematics/ascent.cuh>
 #include <kinscan/kinematics/staging.cuh>
-#include <kinscan/kinematics/wrench.cuh>
 
 namespace kinscan::kinematics {
 
@@ -46,13 +45,6 @@ struct Rotations {
 
 // The scans of one launch.
 enum Scan : u32 { ROTATIONS, FORCES, TORQUES };
-
-// What passes from launch to launch, for all groups.
-struct Between {
-  Pose* exported;
-  Wrench* links;
-  Quaternion* entries;
-};
 
 using RotationCarry = Carry<GRADIENT_THREADS, Quaternion, CombineFrames<Rotations>>;
 
@@ -90,12 +82,9 @@ class GradientTile {
   static constexpr u32 THREADS = GRADIENT_THREADS, SLOTS = GradientWork::SLOTS, ROUND = GradientWork::ROUND;
 
  public:
-  __device__ __forceinline__ GradientTile(const GradientWork& work, const Between& between)
-      : work(work), between(between) {}
+  __device__ __forceinline__ explicit GradientTile(const GradientWork& work) : work(work) {}
 
-  __device__ __forceinline__ Quaternion* entry() const {
-    return between.entries + work.group() * work.plan.tile_count + work.own.index;
-  }
+  __device__ __forceinline__ Quaternion* entry() const { return work.sweep.entries + work.own.number; }
 
   // Stores the rotations that the tile starts from and exports.
   __device__ __forceinline__ void orient() {
@@ -109,8 +98,8 @@ class GradientTile {
     __syncthreads();
     const Tile& tile = work.tile;
     if (threadIdx.x == 0 && tile.open > 0) *entry() = prefix;
-    for (u32 i = tile.first_export + threadIdx.x; i < tile.first_export + tile.exports; i += THREADS) {
-      exported()[i].rotation = placed(work.plan.exports[i].slot, prefix).renormalised();
+    for (u32 i = threadIdx.x; i < tile.exports; i += THREADS) {
+      work.exported()[tile.first_export + i].rotation = placed(work.own.exports()[i].slot, prefix).renormalised();
     }
   }
 
@@ -128,7 +117,7 @@ class GradientTile {
       const bool is_linked = work.tile.flags & Tile::LINKED;
       if constexpr (STAGED) add_links(scan == FORCES ? &Wrench::force : &Wrench::torque);
       const Chunk run = mirrored_run(work);
-      const JumpMoments jumps{scan == TORQUES && is_linked, links()};
+      const JumpMoments jumps{scan == TORQUES && is_linked, work.links()};
       if (jumps.any) {
         sum_branches<true>(program, last_branches, sums, jumps);
       } else {
@@ -160,9 +149,6 @@ class GradientTile {
   }
 
  private:
-  __device__ __forceinline__ Pose* exported() const { return between.exported + work.group() * work.plan.export_count; }
-  __device__ __forceinline__ Wrench* links() const { return between.links + work.group() * work.plan.link_count; }
-
   // A node's rotation, between the walk and the moments.
   __device__ __forceinline__ Quaternion placed(u32 slot, const Quaternion& prefix) const {
     return slot < work.tile.open ? prefix * rotations.load(slot) : rotations.load(slot);
@@ -173,7 +159,7 @@ class GradientTile {
   __device__ __forceinline__ Program load() {
     const Anchor anchor = work.first_anchor();
     Program program;
-    const Vector* given = reinterpret_cast<const Vector*>(work.buffers.forces) + work.place_of(0);
+    const Vector* given = reinterpret_cast<const Vector*>(work.buffers.forces);
     AnchorRows first_anchor;
 #pragma unroll 1
     for (u32 first = threadIdx.x; first < TILE; first += ROUND * THREADS) {
@@ -183,13 +169,13 @@ class GradientTile {
       work.find_nodes(own, first);
 #pragma unroll
       for (u32 k = 0; k < ROUND; ++k) {
-        if (WITH_FORCES && work.holds(own[k])) forces[k] = given[own[k]];
+        if (WITH_FORCES && work.holds(own[k])) forces[k] = given[work.place_of(own[k])];
       }
       work.read_rows(own, rows);
       // Only now, so that the rows do not wait for these.
-      if (first < THREADS) program = Program(work.plan, work.tile, THREADS);
+      if (first < THREADS) program = Program(work.own, THREADS);
       if (first < THREADS && WITH_FORCES) {
-        marks = work.plan.marks[u64(work.own.index) * THREADS + threadIdx.x];
+        marks = work.own.marks()[threadIdx.x];
         last_branches = program.last_branches();
       }
 #pragma unroll
@@ -211,7 +197,7 @@ class GradientTile {
     if (work.tile.anchors == 0) return program;
     work.each_anchor(first_anchor, [&](const AnchorRows& anchor) {
       Quaternion rotation = anchor.is_jump() ? rotation_from_vector(anchor.turn) : rotations.load(anchor.slot);
-      if (STAGED && anchor.import != NONE) rotation = exported()[anchor.import].rotation * rotation;
+      if (STAGED && anchor.import != NONE) rotation = work.exported()[anchor.import].rotation * rotation;
       rotations.rows[anchor.slot] = Row::of(rotation);
       // So a root has no moment, and its torque is about itself.
       if (WITH_FORCES && anchor.link == NONE) sums[anchor.slot].w = 0;
@@ -225,9 +211,9 @@ class GradientTile {
     if (work.tile.exports == 0) return;
 #pragma unroll 1
     for (u32 i = threadIdx.x / WARP_SIZE; i < work.tile.exports; i += THREADS / WARP_SIZE) {
-      const Export node = work.plan.exports[work.tile.first_export + i];
+      const Export node = work.own.exports()[i];
       Vector sum{};
-      for (u32 link = node.first_link + lane_place(); link < node.end_link; link += WARP_SIZE) sum = sum + links()[link].*part;
+      for (u32 link = node.first_link + lane_place(); link < node.end_link; link += WARP_SIZE) sum = sum + work.links()[link].*part;
       sum = warp_segmented_scan(sum, 0, AddVectors{});
       if (lane_place() == WARP_SIZE - 1) add_to(sums[node.slot], sum);
     }
@@ -246,7 +232,7 @@ class GradientTile {
         rotations.rows[anchor.slot] = Row::of(own);
         sums[anchor.slot] = JumpMoments::holding(anchor.link);
       }
-      links()[anchor.link] = wrench;
+      work.links()[anchor.link] = wrench;
     });
     __syncthreads();
   }
@@ -310,10 +296,10 @@ class GradientTile {
   __device__ __forceinline__ void resolve_anchors(const AnchorRows& first, const Vector& later) const {
     work.each_anchor(first, [&](const AnchorRows& anchor) {
       const Vector torque = total(sums[anchor.slot], anchor.is_carried, later);
-      if (STAGED && anchor.import != NONE) links()[anchor.link].torque = links()[anchor.link].torque + torque;
+      if (STAGED && anchor.import != NONE) work.links()[anchor.link].torque = work.links()[anchor.link].torque + torque;
       if (!anchor.is_jump()) return;
       const Quaternion frame = anchor.link == NONE ? rotation_from_vector(anchor.turn) : rotations.load(anchor.slot);
-      work.write_gradient(anchor.rotation_row, Row::of(turn_gradient(anchor.turn, frame.inverse().rotate(torque))));
+      work.write_gradient(work.rotation_row(anchor), Row::of(turn_gradient(anchor.turn, frame.inverse().rotate(torque))));
     });
   }
 
@@ -327,7 +313,6 @@ class GradientTile {
   };
 
   const GradientWork& work;
-  const Between& between;
   const Rotations rotations{held(reinterpret_cast<Row*>(dynamic_shared))};
   // A force and a length, and later a moment and a pull. The vectors become subtrees' sums.
   Row* const sums = rotations.rows + TILE;
@@ -336,21 +321,20 @@ class GradientTile {
   Marks marks;
 };
 
-extern "C" __global__ void __launch_bounds__(GRADIENT_THREADS, GRADIENT_BLOCKS)
-    gradient(const Tiles plan, const Buffers buffers, const Between between) {
-  const auto work = GradientWork::draw(plan, buffers);
-  GradientTile<false>(work, between).differentiate(RotationCarry{work});
+// Its blocks wait for later tiles. `launch.rs` sees to it that those always have room to start.
+extern "C" __global__ void __launch_bounds__(GRADIENT_THREADS, GRADIENT_BLOCKS) gradient(const Sweep sweep, const Buffers buffers) {
+  const auto work = GradientWork::draw(sweep, buffers);
+  GradientTile<false>(work).differentiate(RotationCarry{work});
+}
+
+extern "C" __global__ void __launch_bounds__(GRADIENT_THREADS, GRADIENT_BLOCKS) orient(const Sweep sweep, const Buffers buffers) {
+  GradientTile<true>(GradientWork::draw(sweep, buffers)).orient();
 }
 
 extern "C" __global__ void __launch_bounds__(GRADIENT_THREADS, GRADIENT_BLOCKS)
-    orient(const Tiles plan, const Buffers buffers, const Between between) {
-  GradientTile<true>(GradientWork::draw(plan, buffers), between).orient();
-}
-
-extern "C" __global__ void __launch_bounds__(GRADIENT_THREADS, GRADIENT_BLOCKS)
-    oriented_gradient(const Tiles plan, const Buffers buffers, const Between between) {
-  const auto work = GradientWork::draw<Order::Reversed>(plan, buffers);
-  GradientTile<true> tile(work, between);
+    oriented_gradient(const Sweep sweep, const Buffers buffers) {
+  const auto work = GradientWork::draw<Order::Reversed>(sweep, buffers);
+  GradientTile<true> tile(work);
   if (threadIdx.x == 0) detail::prefetch(tile.entry());
   tile.differentiate(KnownRotation{tile.entry()});
 }

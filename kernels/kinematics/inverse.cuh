@@ -1,33 +1,18 @@
 // The inverse pass: positions to internal coordinates, a thread a node. The twin of `cpu/inverse.rs`.
 #pragma once
 #include <kinscan/kinematics/measure.cuh>
-#include <kinscan/kinematics/ptx.cuh>
 #include <kinscan/kinematics/staging.cuh>
+#include <kinscan/kinematics/work.cuh>
 
 namespace kinscan::kinematics {
 
-// As in `src/kinematics/stencil.rs`. All zero for a node that is listed elsewhere.
-struct alignas(4) NearStencil {
-  signed char parent, grandparent, sibling, child;
-};
-
-// How many entries of each list belong to earlier blocks.
-struct alignas(8) Listed {
-  u32 far, jumps;
-};
-
-struct Stencils {
-  const NearStencil* near;
-  const Stencil* far;
-  const JumpStencil* jumps;
-  const Stencil* jump_parents;
-  const Listed* listed;
-  u32 node_count;
+struct StencilBlocks {
+  const StencilBlock* blocks;
   // A block fetches into L2 the inputs of the block this much later.
-  u32 lookahead;
+  u32 lookahead, padding;
 };
 
-// A near stencil reaches this far either way.
+// A near stencil reaches this far either way. The twin of `REACH` in `stencil.rs`.
 constexpr u32 HALO = 128;
 
 // Whether two vectors are over 6° from collinear, given |a × b|² and |a|² |b|².
@@ -67,26 +52,33 @@ __device__ __forceinline__ bool measure_regular_root(const Vector* positions, Ju
 }
 
 extern "C" __global__ void __launch_bounds__(INVERSE_THREADS, INVERSE_BLOCKS)
-    inverse(const Stencils stencils, const Vector* positions, Row* rows) {
+    inverse(const StencilBlocks blocks, const Buffers buffers) {
   constexpr u32 ROUNDS = INVERSE_NODES / INVERSE_THREADS, STAGED = 3 * (INVERSE_NODES + 2 * HALO);
   __shared__ __align__(16) Real staged[STAGED + PIECE];
-  const u32 first = blockIdx.x * INVERSE_NODES, node_count = stencils.node_count;
-  const Listed listed = stencils.listed[blockIdx.x], listed_end = stencils.listed[blockIdx.x + 1];
+  const Vector* all_positions = reinterpret_cast<const Vector*>(buffers.input);
+  const StencilBlock& block = blocks.blocks[blockIdx.x];
+  // These count from the part's first node, as its stencils do.
+  const Vector* positions = all_positions + block.origin;
+  Row* rows = reinterpret_cast<Row*>(buffers.output) + block.origin_row;
+  const u32 first = block.first, count = block.count;
+  const bool has_lists = block.far_count > 0 || block.jump_count > 0;
+
   NearStencil near[ROUNDS];
 #pragma unroll
   for (u32 round = 0; round < ROUNDS; ++round) {
-    const u32 node = first + round * INVERSE_THREADS + threadIdx.x;
-    near[round] = node < node_count ? stencils.near[node] : NearStencil{};
+    const u32 slot = round * INVERSE_THREADS + threadIdx.x;
+    near[round] = slot < count ? block.near()[slot] : NearStencil{};
   }
-  const u32 start = first - detail::lesser(first, HALO), end = detail::lesser(first + INVERSE_NODES + HALO, node_count);
+  const u32 start = first - detail::lesser(first, HALO), end = first + count + block.following;
   const Real* source = &positions[start].x;
   const u32 misaligned = misalignment(source);
   copy_values<INVERSE_THREADS, STAGED>(source, staged + misaligned, 3 * (end - start), misaligned);
-  if (threadIdx.x == 0) prefetch(stencils.jumps + listed.jumps, (listed_end.jumps - listed.jumps) * sizeof(JumpStencil));
-  if (const u32 later = first + stencils.lookahead * INVERSE_NODES; threadIdx.x == INVERSE_THREADS - 1 && later < node_count) {
-    const u32 count = detail::lesser(INVERSE_NODES, node_count - later);
-    prefetch(positions + later, count * sizeof(Vector));
-    prefetch(stencils.near + later, count * sizeof(NearStencil));
+  // The last warp has the least to copy.
+  if (const u32 later = blockIdx.x + blocks.lookahead; threadIdx.x == INVERSE_THREADS - 1 && later < gridDim.x) {
+    const StencilBlock ahead = blocks.blocks[later];
+    prefetch(all_positions + (ahead.origin + ahead.first), ahead.count * sizeof(Vector));
+    prefetch(ahead.near().pointer(), ahead.count * sizeof(NearStencil) + ahead.jump_count * sizeof(JumpStencil));
+    if (later + blocks.lookahead < gridDim.x) detail::prefetch(blocks.blocks + later + blocks.lookahead);
   }
   __syncthreads();
 
@@ -94,31 +86,32 @@ extern "C" __global__ void __launch_bounds__(INVERSE_THREADS, INVERSE_BLOCKS)
   u32 irregular = 0;
 #pragma unroll
   for (u32 round = 0; round < ROUNDS; ++round) {
-    const u32 node = first + round * INVERSE_THREADS + threadIdx.x;
-    if (node >= node_count) break;
+    const u32 slot = round * INVERSE_THREADS + threadIdx.x;
+    if (slot >= count) break;
     // A root's row is its position. Other listed nodes get that too at first: a gap in a warp's store would make L2
     // fetch the sector, which costs a batch of peptides a third more time.
     Row row = Row::of(own[round * INVERSE_THREADS]);
     if (near[round].parent != 0) irregular |= !measure_regular(own + round * INVERSE_THREADS, near[round], row) << round;
-    rows[node] = row;
+    rows[first + slot] = row;
   }
-  if (listed.far < listed_end.far || listed.jumps < listed_end.jumps) __syncthreads();
+  if (has_lists) __syncthreads();
 
   for (; irregular != 0; irregular &= irregular - 1) {
-    const u32 node = first + (__ffs(irregular) - 1) * INVERSE_THREADS + threadIdx.x;
-    const auto [parent, grandparent, sibling, child] = stencils.near[node];
+    const u32 slot = (__ffs(irregular) - 1) * INVERSE_THREADS + threadIdx.x, node = first + slot;
+    const auto [parent, grandparent, sibling, child] = block.near()[slot];
     rows[node] = measure_bond(positions, {node, node + parent, node + grandparent, node + sibling, node + child});
   }
-  for (u32 entry = listed.far + threadIdx.x; entry < listed_end.far; entry += INVERSE_THREADS) {
-    const Stencil stencil = stencils.far[entry];
+  for (u32 entry = threadIdx.x; entry < block.far_count; entry += INVERSE_THREADS) {
+    const Stencil stencil = block.far()[entry];
     rows[stencil.node] = measure_bond(positions, stencil);
   }
-  for (u32 entry = listed.jumps + threadIdx.x; entry < listed_end.jumps; entry += INVERSE_THREADS) {
-    const JumpStencil jump = stencils.jumps[entry];
+  for (u32 entry = threadIdx.x; entry < block.jump_count; entry += INVERSE_THREADS) {
+    const JumpStencil jump = block.jumps()[entry];
+    Row* rotation_row = rows + (block.first_rotation - block.origin_row + entry);
     if (Row turn; jump.parent_entry == NONE && measure_regular_root(positions, jump, turn)) {
-      rows[node_count + entry] = turn;
+      *rotation_row = turn;
     } else {
-      measure_jump(positions, jump, stencils.jump_parents, rows + jump.node, rows + node_count + entry);
+      measure_jump(positions, jump, block.jump_parents(), rows + jump.node, rotation_row);
     }
   }
 }

@@ -1,18 +1,10 @@
 // The row of any one node, however degenerate its geometry. The twin of `cpu/measure.rs`.
 #pragma once
+#include <kinscan/kinematics/stencils.cuh>
 #include <kinscan/kinematics/tile.cuh>
 #include <kinscan/kinematics/trigonometry.cuh>
 
 namespace kinscan::kinematics {
-
-// As in `src/kinematics/stencil.rs`.
-struct Stencil {
-  u32 node, parent, grandparent, sibling, child;
-};
-
-struct alignas(16) JumpStencil {
-  u32 node, grandparent, sibling, parent_entry;
-};
 
 using Wide = Vector3<double>;
 using WideQuaternion = Quaternion4<double>;

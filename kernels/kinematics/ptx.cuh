@@ -13,6 +13,35 @@ __device__ __forceinline__ void prefetch(const void* start, u32 bytes) {
 #endif
 }
 
+// An array in global memory that the launch does not change, at an address that was itself read from memory. Through a
+// plain pointer the compiler would use the slower generic loads, and NVRTC 13.0 can hang on `__cvta_global_to_generic`.
+template <class T>
+struct Constant {
+  u64 address;
+
+  __device__ __forceinline__ Constant operator+(u32 count) const { return {address + count * sizeof(T)}; }
+
+  __device__ __forceinline__ const T* pointer() const { return reinterpret_cast<const T*>(address); }
+
+  __device__ __forceinline__ T operator[](u32 index) const {
+    static_assert(alignof(T) >= 4);
+    if constexpr (alignof(T) >= 16) return read<uint4>(pointer() + index);
+    else if constexpr (alignof(T) == 8) return read<uint2>(pointer() + index);
+    else return read<u32>(pointer() + index);
+  }
+
+ private:
+  template <class Word>
+  static __device__ __forceinline__ T read(const T* source) {
+    Word words[sizeof(T) / sizeof(Word)];
+#pragma unroll
+    for (u32 i = 0; i < sizeof(T) / sizeof(Word); ++i) words[i] = __ldg(reinterpret_cast<const Word*>(source) + i);
+    T value;
+    memcpy(&value, words, sizeof(T));
+    return value;
+  }
+};
+
 // The same address in shared memory, held in a register. Otherwise the compiler derives it anew at each use, from a
 // special register that takes tens of cycles to read.
 template <class T>

@@ -1,9 +1,10 @@
-// What the plan tells a block about its tile. `src/kinematics/gpu/layout.rs` writes these structures.
+// What a part tells a block about its tile. `src/kinematics/gpu/layout.rs` writes these structures.
 //
 // A tile's nodes sit in shared memory by *slot*, in the caller's order. Each thread follows its own list of
 // steps: a run of the spine, and then whole branches.
 #pragma once
 #include <kinscan/kinematics/geometry.cuh>
+#include <kinscan/kinematics/ptx.cuh>
 #include <kinscan/scan/ticket.cuh>
 
 namespace kinscan::kinematics {
@@ -52,12 +53,12 @@ struct alignas(8) Chunk {
   __device__ __forceinline__ Chunk raised() const { return {low << 16, __funnelshift_l(low, high, 16)}; }
 };
 
-// A node that is not simply bonded to one in its tile or the tile before.
-struct alignas(16) Anchor {
+// A node that is not simply bonded to one in its tile or the tile before. Its numbers count from its part's first.
+struct alignas(8) Anchor {
   u16 slot;
   // As in `Marks`.
   u16 is_carried;
-  // NONE if it is bonded.
+  // Among the rotation rows. NONE if it is bonded.
   u32 rotation_row;
   // The export that it hangs from, or NONE.
   u32 import;
@@ -85,10 +86,14 @@ struct Export {
   u32 slot, first_link, end_link;
 };
 
+// A tile's *data* is a block's worth of marks, its lines, its anchors, its exports and, if it is gathered, its nodes.
+// It starts on a multiple of the first unit, and its last three lists on multiples of the second.
+constexpr u32 DATA_UNIT = 128, LIST_UNIT = 16;
+
 struct alignas(16) Tile {
   // The last segment of a CONTINUED tile goes on in the next. A LINKED one has an anchor that is not a root.
   static constexpr u32 GATHERED = 1, CONTINUED = 2, LINKED = 4;
-  // The first of an unbroken range of nodes or, if GATHERED, of the tile's entries in `Tiles::nodes`.
+  // The first of an unbroken range of nodes or, if GATHERED, the node that the tile's list counts from.
   u32 first;
   u16 count;
   u8 flags;
@@ -96,16 +101,23 @@ struct alignas(16) Tile {
   // last four warps, from the last one back: it has the longest branches and the least spine. Those counts add up to
   // less than 256.
   u8 spine_lines;
-  u32 branch_lines, first_line, first_anchor, anchors, first_export;
-  u16 exports;
+  u32 branch_lines;
+  // Where its data is in its part, in DATA_UNITs.
+  u32 data;
+  // Its first export's number in its part.
+  u32 first_export;
+  u16 anchors, exports;
   // The first slots hold the segment that comes from the tile before, if one does.
   u16 open;
+  // Where those lists are in its data, in LIST_UNITs.
+  u16 anchors_at, exports_at, nodes_at;
 
   __device__ __forceinline__ bool is_continued() const { return flags & CONTINUED; }
 
   __device__ __forceinline__ u32 branch_lines_of(u32 warp) const { return u64(branch_lines) >> 8 * warp & 255; }
 
-  // `warp` is at most 4.
+  // `warp` is at most 4. The product puts in each byte the sum of the counts up to its own, since no sum carries. Moved
+  // up a byte, each holds the sum of those before it.
   __device__ __forceinline__ u32 lines_before(u32 warp) const {
     return spine_lines + (u64(branch_lines * 0x01010101u) << 8 >> 8 * warp & 255);
   }
@@ -113,39 +125,43 @@ struct alignas(16) Tile {
   __device__ __forceinline__ u32 spine_threads() const { return spine_lines * WARP_SIZE; }
 };
 
-// One launch's share of the plan: a generation's tiles, once for each *group*. A plain forest is one group. An
-// ensemble's group is a fixed number of conformers.
-struct Tiles {
-  const Tile* tiles;
-  const Chunk* lines;
-  const u32* nodes;
-  const Anchor* anchors;
-  const Export* exports;
-  // For each tile, a block's worth.
-  const Marks* marks;
-  TileScratch scratch;
-  u32 first_tile, tiles_per_generation;
-  // For one group, over all generations.
-  u32 tile_count, export_count, link_count;
-  // A block fetches into L2 the inputs of the tile whose number is this much higher.
-  int lookahead;
+// A tile as it stands in one launch. `join` in members.cuh writes these.
+//
+// A block counts its nodes and rows from the tile's `first`, which is here a node of the caller's buffers.
+struct alignas(16) Assignment {
+  Tile tile;
+  // The address of the tile's data.
+  u64 data;
+  // That node's row in the caller's buffers, or in an ensemble's base. The part's rotation rows start this much later.
+  u32 first_row, first_rotation;
+  // Where the part's exports and links start in the scratch.
+  u32 first_export, first_link;
+  // The tile's place in the tile state.
+  u32 place;
+  // In an ensemble, the first of the values that the base's NaNs count from.
+  u32 first_value;
 
-  __device__ __forceinline__ const Chunk* chunks(const Tile& tile) const { return lines + u64(tile.first_line) * WARP_SIZE; }
+  __device__ __forceinline__ Constant<Marks> marks() const { return {data}; }
+  __device__ __forceinline__ Constant<Chunk> chunks() const { return {data + GRADIENT_THREADS * sizeof(Marks)}; }
+  __device__ __forceinline__ Constant<Anchor> anchors() const { return {data + tile.anchors_at * LIST_UNIT}; }
+  __device__ __forceinline__ Constant<Export> exports() const { return {data + tile.exports_at * LIST_UNIT}; }
+  __device__ __forceinline__ Constant<u32> nodes() const { return {data + tile.nodes_at * LIST_UNIT}; }
 };
 
 // One thread's steps. The first are fetched at once, so that they arrive with the rows.
 struct Program {
   Chunk spine{}, first_branches{};
-  const Chunk* branches;
+  Constant<Chunk> branches;
   u32 branch_chunks = 0;
 
   Program() = default;
 
-  __device__ __forceinline__ Program(const Tiles& plan, const Tile& tile, u32 threads) {
+  __device__ __forceinline__ Program(const Assignment& own, u32 threads) {
+    const Tile& tile = own.tile;
     const u32 warp = threadIdx.x / WARP_SIZE, from_last = threads / WARP_SIZE - 1 - warp;
-    branches = plan.chunks(tile) + tile.lines_before(from_last) * WARP_SIZE + threadIdx.x % WARP_SIZE;
+    branches = own.chunks() + (tile.lines_before(from_last) * WARP_SIZE + threadIdx.x % WARP_SIZE);
     branch_chunks = tile.branch_lines_of(from_last);
-    if (warp < tile.spine_lines) spine = plan.chunks(tile)[threadIdx.x];
+    if (warp < tile.spine_lines) spine = own.chunks()[threadIdx.x];
     if (branch_chunks > 0) first_branches = branches[0];
   }
 

@@ -1,7 +1,7 @@
 """Turns arguments into the arrays that the native half takes, or says what is wrong with them."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -9,6 +9,23 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 Reals = NDArray[np.floating[Any]]
 Doubles = NDArray[np.float64]
 Indices = NDArray[np.int64]
+T = TypeVar("T")
+
+
+class cached(Generic[T]):
+    """`functools.cached_property` without the lock that it takes before Python 3.12.
+
+    A forked child would inherit that lock held, if another thread was computing any object's value.
+    """
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self.compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, owner: object, kind: type | None = None) -> T:
+        if owner is None:
+            return self  # type: ignore[return-value]
+        value: T = vars(owner).setdefault(self.compute.__name__, self.compute(owner))
+        return value
 
 
 def check_shape(

@@ -1,18 +1,65 @@
 """The topology of a kinematic forest, and several forests as one."""
 
-from collections.abc import Iterable
-from functools import cached_property
-from typing import Any, overload
+import sys
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
+from typing_extensions import Self
 
 from . import _native
-from ._arrays import Indices, Reals, check_shape, check_type, frozen, indices, reals
+from ._arrays import Indices, Reals, cached, check_shape, check_type, frozen, indices, reals
 from ._pickling import Versioned
 
+if TYPE_CHECKING:
+    from torch import Tensor
 
-class Forest(Versioned):
+F = TypeVar("F", bound="Forests")
+
+
+class Forests(Versioned):
+    """A forest or a batch. Neither ever changes."""
+
+    def _as_batch(self) -> _native.Batch:
+        raise NotImplementedError
+
+    def prepare(self, device: str | None = None) -> Self:
+        """Plans now what a `Plan` would on first use, and returns this same object.
+
+        It needs no GPU. A pickle of a prepared forest carries that work with it, so a `DataLoader`
+        worker can do it for the process that trains.
+
+        Args:
+            device: "cpu", or "cuda" for any card in either precision. By default, both.
+        """
+        kind = None if device is None else str(device).partition(":")[0]
+        if kind not in (None, "cpu", "cuda"):
+            raise ValueError(f'device must be "cpu", "cuda" or None, not {device!r}')
+        self._as_batch().prepare(kind != "cuda", kind != "cpu")
+        return self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+    def _state(self) -> dict[str, Any]:
+        batch = self._as_batch()
+        state = {"forests": batch.encode(), "parts": batch.encode_parts()}
+        return {name: array for name, array in state.items() if array is not None}
+
+
+def check_forests(forests: object) -> None:
+    if not isinstance(forests, Forests):
+        raise TypeError(f"forest must be a Forest or a Batch, not {type(forests).__name__}")
+
+
+def has_tensor(values: Iterable[object]) -> bool:
+    """It does not import PyTorch: a program that has tensors has done that."""
+    torch = sys.modules.get("torch")
+    return torch is not None and any(isinstance(value, torch.Tensor) for value in values)
+
+
+class Forest(Forests):
     """Trees of nodes joined by bonds and jumps. Nodes may come in any order.
 
     Its internal coordinates are `row_count` rows of four numbers. A bonded node's row is
@@ -52,17 +99,17 @@ class Forest(Versioned):
         """The number of rows of internal coordinates."""
         return self._native.row_count()
 
-    @cached_property
+    @cached
     def parents(self) -> Indices:
         """Each node's parent, or -1 at a root."""
         return frozen(self._native.parents())
 
-    @cached_property
+    @cached
     def roots_and_jumps(self) -> Indices:
         """The roots and jumps, in rising order, which is that of the rotation rows."""
         return frozen(self._native.roots_and_jumps())
 
-    @cached_property
+    @cached
     def reference_children(self) -> Indices:
         """The reference child of each node that has one."""
         return frozen(self._native.reference_children())
@@ -89,64 +136,146 @@ class Forest(Versioned):
     def __repr__(self) -> str:
         return f"<Forest of {self.node_count} nodes in {self.row_count} rows>"
 
-    def _state(self) -> dict[str, Any]:
-        return {
-            "parents": self._native.parents().astype(np.int32),
-            "jumps": self._native.roots_and_jumps().astype(np.int32),
-            "reference_children": self._native.reference_children().astype(np.int32),
-        }
+    def _as_batch(self) -> _native.Batch:
+        return _native.Batch.of(self._native)
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        if "forests" in state:
+            self._native = Batch._decode(**state).forest._native
+        else:
+            super()._restore(state)
 
 
-class Batch(Versioned):
-    """Several forests joined into one, so that a single pass serves them all.
+class Batch(Forests):
+    """Several forests that a single pass serves together. A forest may come any number of times.
+
+    It shares its members and their plans, so making one takes no time for each node.
 
     The members' positions simply follow one another. Their internal coordinates do not, since all
-    rotation rows come last: `join` and `split` convert.
+    rotation rows come last: `join`, `split` and `indices` convert.
     """
 
     def __init__(self, members: Iterable[Forest]) -> None:
-        self._members = list(members)
-        for member in self._members:
-            check_type("each member", member, Forest)
-        self._forest = Forest._wrap(_native.join_forests([one._native for one in self._members]))
-        self._offsets = frozen(np.cumsum([0] + [one.node_count for one in self._members]))
+        members = list(members)
+        if set(map(type, members)) != {Forest}:
+            for member in members:
+                check_type("each member", member, Forest)
+        self._native = _native.Batch([member._native for member in members])
+
+    @classmethod
+    def _wrap(cls, native: _native.Batch) -> "Batch":
+        batch = cls.__new__(cls)
+        batch._native = native
+        return batch
+
+    @classmethod
+    def _decode(cls, forests: NDArray[np.uint8], parts: NDArray[np.uint8] | None = None) -> "Batch":
+        native = _native.Batch.decode(forests)
+        if parts is not None:
+            native.adopt_parts(parts)
+        return cls._wrap(native)
 
     @property
+    def node_count(self) -> int:
+        """The number of nodes of all members, and so of positions."""
+        return self._native.node_count()
+
+    @property
+    def row_count(self) -> int:
+        """The number of rows of internal coordinates of all members."""
+        return self._native.row_count()
+
+    @cached
     def forest(self) -> Forest:
-        """The joined forest."""
-        return self._forest
+        """The members as one forest, which is made on first use.
 
-    @property
+        A plan for it is made from scratch, and packs small members into shared tiles. On a GPU
+        that is faster for a batch of peptides that is kept for long.
+        """
+        return Forest._wrap(self._native.forest())
+
+    @cached
     def offsets(self) -> Indices:
         """Member `i` has the nodes `offsets[i]:offsets[i + 1]`."""
-        return self._offsets
+        return frozen(np.cumsum([0, *self._native.node_counts()]))
 
     def __len__(self) -> int:
-        return len(self._members)
+        return len(self._native)
 
-    def join(self, members: Iterable[ArrayLike]) -> Reals:
-        """The joined forest's internal coordinates, from each member's."""
-        arrays = [reals("each member", rows) for rows in members]
-        if len(arrays) != len(self):
-            raise ValueError(f"the batch has {len(self)} members, not {len(arrays)}")
+    @overload
+    def join(self, members: "Sequence[Tensor]") -> "Tensor": ...
+    @overload
+    def join(self, members: Iterable[ArrayLike]) -> Reals: ...
+    def join(self, members: Iterable[Any]) -> Any:
+        """The batch's internal coordinates `(..., row_count, 4)`, from each member's.
+
+        Tensors are joined on their device, and differentiably.
+        """
+        given = self._one_each(members)
+        if has_tensor(given):
+            from .torch._gather import join
+
+            return join(self, given)
+        arrays = [reals("each member", rows) for rows in given]
         nodes, rotations = [], []
-        for number, (rows, forest) in enumerate(zip(arrays, self._members, strict=True)):
-            check_shape(f"member {number}", rows.shape, (forest.row_count, 4))
-            nodes.append(rows[: forest.node_count])
-            rotations.append(rows[forest.node_count :])
-        return np.concatenate(nodes + rotations or [np.empty((0, 4))])
+        for number, (rows, (count, jumps)) in enumerate(zip(arrays, self._counts(), strict=True)):
+            check_shape(f"member {number}", rows.shape, (*arrays[0].shape[:-2], count + jumps, 4))
+            nodes.append(rows[..., :count, :])
+            rotations.append(rows[..., count:, :])
+        return np.concatenate(nodes + rotations or [np.empty((0, 4))], -2)
 
-    def split(self, internal: ArrayLike) -> list[Reals]:
-        """Each member's internal coordinates (or their gradient), from the joined forest's."""
-        rows = reals("internal", internal)
-        check_shape("internal", rows.shape, (self._forest.row_count, 4))
-        nodes = np.split(rows, self._offsets[1:])
-        ends = np.searchsorted(self._forest.roots_and_jumps, self._offsets[1:])
-        rotations = np.split(nodes[-1], ends)
-        return [np.concatenate([nodes[i], rotations[i]]) for i in range(len(self))]
+    @overload
+    def split(self, internal: "Tensor") -> "list[Tensor]": ...
+    @overload
+    def split(self, internal: ArrayLike) -> list[Reals]: ...
+    def split(self, internal: Any) -> Any:
+        """Each member's internal coordinates (or their gradient), from the batch's.
+
+        A tensor is split on its device, and differentiably.
+        """
+        if has_tensor([internal]):
+            from .torch._gather import split
+
+            return split(self, internal)
+        rows, counts = reals("internal", internal), self._counts()
+        check_shape("internal", rows.shape, (self.row_count, 4), stacked=True)
+        pieces = np.split(
+            rows, np.cumsum([own[i] for i in (0, 1) for own in counts], dtype=int), -2
+        )
+        return [np.concatenate([pieces[i], pieces[len(self) + i]], -2) for i in range(len(self))]
+
+    def indices(self, members: Iterable[ArrayLike]) -> Indices:
+        """Indices into the batch's flattened rows, from each member's indices into its own.
+
+        They keep their order. `Protein.free_indices` and `Forest.index` give a member's.
+        """
+        given = self._one_each(members)
+        given = [own.cpu() if has_tensor([own]) else own for own in given]
+        return self._native.indices([indices(f"member {i}", own) for i, own in enumerate(given)])
+
+    def _one_each(self, members: Iterable[Any]) -> list[Any]:
+        given = list(members)
+        if len(given) != len(self):
+            raise ValueError(f"the batch has {len(self)} members, not {len(given)}")
+        return given
+
+    def _counts(self) -> list[tuple[int, int]]:
+        """Each member's numbers of nodes and of rotation rows."""
+        both = zip(self._native.node_counts(), self._native.row_counts(), strict=True)
+        return [(nodes, rows - nodes) for nodes, rows in both]
+
+    @cached
+    def _gather(self) -> _native.Gather:
+        return self._native.gather()
 
     def __repr__(self) -> str:
-        return f"<Batch of {len(self)} forests with {self._forest.node_count} nodes>"
+        return f"<Batch of {len(self)} forests with {self.node_count} nodes>"
 
-    def _state(self) -> dict[str, Any]:
-        return {"members": self._members}
+    def _as_batch(self) -> _native.Batch:
+        return self._native
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        if "forests" in state:
+            self._native = self._decode(**state)._native
+        else:
+            super()._restore(state)

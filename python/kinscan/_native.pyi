@@ -1,32 +1,38 @@
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeAlias, final
+from typing import Any, ClassVar, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
 
 _Array: TypeAlias = NDArray[Any]
+_Bytes: TypeAlias = NDArray[np.uint8]
 _Doubles: TypeAlias = NDArray[np.float64]
 _Indices: TypeAlias = NDArray[np.int64]
+_Memory: TypeAlias = tuple[int, int]
 _Path: TypeAlias = str | PathLike[str]
 _Bonds: TypeAlias = tuple[_Indices, _Indices, _Doubles, _Indices]
+_Queue: TypeAlias = tuple[int, int]
 _Rules: TypeAlias = Sequence[tuple[str, str | None, bool]]
 _Values: TypeAlias = Sequence[tuple[str, float]]
 _Variation: TypeAlias = tuple[_Doubles, NDArray[np.uintp]]
 
 __all__ = [
     "VERSION",
-    "CudaPasses",
+    "Batch",
     "Forest",
-    "HostPasses",
+    "Gather",
     "Loop",
+    "Padding",
+    "Pass",
+    "Passes",
+    "Places",
     "Protein",
     "add_nvrtc_path",
     "check_device",
     "find_nvrtc",
     "fit",
-    "join_forests",
     "scan",
 ]
 
@@ -38,7 +44,6 @@ def find_nvrtc() -> Path: ...
 def fit(
     protein: Protein, goal: Protein | _Doubles, weights: _Doubles, arguments: dict[str, Any]
 ) -> tuple[Protein, dict[str, Any], int, list[str]]: ...
-def join_forests(members: Sequence[Forest]) -> Forest: ...
 def scan(
     input: _Array,
     offsets: _Indices,
@@ -60,22 +65,74 @@ class Forest:
     def indices(self, chosen: _Indices, name: str) -> _Indices: ...
 
 @final
-class HostPasses:
-    def __new__(
-        cls, forest: Forest, variation: _Variation | None, double: bool, device: str
-    ) -> HostPasses: ...
+class Batch:
+    def __new__(cls, members: Sequence[Forest]) -> Batch: ...
+    @staticmethod
+    def of(forest: Forest) -> Batch: ...
+    @staticmethod
+    def decode(forests: _Bytes) -> Batch: ...
+    def encode(self) -> _Bytes: ...
+    def encode_parts(self) -> _Bytes | None: ...
+    def adopt_parts(self, parts: _Bytes) -> None: ...
+    def prepare(self, cpu: bool, gpu: bool) -> None: ...
+    def is_prepared(self) -> bool: ...
+    def digest(self) -> bytes: ...
+    def __len__(self) -> int: ...
+    def node_count(self) -> int: ...
+    def row_count(self) -> int: ...
+    def node_counts(self) -> list[int]: ...
+    def row_counts(self) -> list[int]: ...
+    def forest(self) -> Forest: ...
+    def indices(self, members: Sequence[_Indices]) -> _Indices: ...
+    def gather(self) -> Gather: ...
+
+@final
+class Pass:
+    FORWARD: ClassVar[Pass]
+    FRAMES: ClassVar[Pass]
+    INVERSE: ClassVar[Pass]
+    GRADIENT: ClassVar[Pass]
+
+@final
+class Passes:
+    def __new__(cls, batch: Batch, variation: _Variation | None, device: str) -> Passes: ...
     def run(
-        self, name: str, input: _Array, position_gradient: _Array | None, output: _Array
+        self, which: Pass, double: bool, count: int, inputs: tuple[_Array, Any], output: _Array
+    ) -> None: ...
+    def queue(
+        self,
+        which: Pass,
+        double: bool,
+        count: int,
+        queue: _Queue,
+        buffers: tuple[_Memory, _Memory | None, _Memory],
     ) -> None: ...
 
 @final
-class CudaPasses:
-    def __new__(
-        cls, forest: Forest, variation: _Variation | None, double: bool, ordinal: int
-    ) -> CudaPasses: ...
+class Gather:
+    def lengths(self, back: bool) -> tuple[int, int]: ...
+    def run(self, items: tuple[bool, int, int], input: _Bytes, output: _Bytes) -> None: ...
     def queue(
-        self, name: str, stream: int, addresses: tuple[int, int, int], count: int
+        self, items: tuple[bool, int, int], queue: _Queue, input: _Memory, output: _Memory
     ) -> None: ...
+
+@final
+class Places:
+    def __new__(cls, atoms: _Array, kinds: _Array, atom_count: int, digest: bytes) -> Places: ...
+    @property
+    def digest(self) -> bytes: ...
+    def contents(self) -> tuple[int, _Array, _Array]: ...
+
+@final
+class Padding:
+    def __new__(cls, members: Sequence[Places], width: int) -> Padding: ...
+    @property
+    def residues(self) -> int: ...
+    @property
+    def atom_count(self) -> int: ...
+    def digests(self) -> bytes: ...
+    def gather(self) -> Gather: ...
+    def kinds(self) -> Gather: ...
 
 @final
 class Protein:

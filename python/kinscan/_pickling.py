@@ -20,7 +20,7 @@ class Versioned:
         type(self).__init__(self, **state)
 
     def __getstate__(self) -> dict[str, Any]:
-        if Versioned not in type(self).__bases__:
+        if type(self).__module__ not in ("kinscan", "kinscan.torch"):
             raise TypeError(
                 f"cannot copy or pickle {type(self).__name__} without losing its own state:"
                 " hold the kinscan object in an attribute, in place of deriving from its class"

@@ -4,18 +4,19 @@ import os
 import warnings
 import zlib
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _bonds
-from ._arrays import Doubles, Indices, check_type, doubles, frozen
+from ._arrays import Doubles, Indices, cached, check_type, doubles, frozen
 from ._forest import Forest
 from ._mask import MoveMask
+from ._native import Places
 from ._native import Protein as NativeProtein
 from ._pickling import Versioned
+from ._places import places
 
 
 class StrainWarning(UserWarning):
@@ -138,12 +139,20 @@ class Protein(Versioned):
             return self._native.with_positions(points).write(path, None)
         return self._native.write(path, points)
 
-    @cached_property
+    @cached
     def forest(self) -> Forest:
         """The tree of every model."""
         return Forest._wrap(self._native.forest())
 
-    @cached_property
+    @cached
+    def _atom14(self) -> Places:
+        return places(*self._native.padded(False), self._native.atom_count())
+
+    @cached
+    def _atom37(self) -> Places:
+        return places(*self._native.padded(True), self._native.atom_count())
+
+    @cached
     def positions(self) -> Doubles:
         """Each atom's position `(atoms, 3)`, read-only.
 

@@ -1,6 +1,4 @@
-//! Forests and batches.
-
-use std::sync::Arc;
+//! Forests.
 
 use kinscan::kinematics::{self, Dof, Joint};
 use kinscan::{Error, Result};
@@ -25,7 +23,7 @@ const DOF_NAMES: [&str; 10] = [
 
 #[pyclass(frozen, eq, module = "kinscan._native")]
 #[derive(PartialEq)]
-pub struct Forest(pub Arc<kinematics::Forest>);
+pub struct Forest(pub kinematics::Forest);
 
 #[pymethods]
 impl Forest {
@@ -49,7 +47,7 @@ impl Forest {
                 forest = kinematics::Forest::new(joints)?;
             }
             let children = nodes("reference_children", reference_children, parents.len())?;
-            Ok(Self(forest.with_reference_children(children)?.into()))
+            Ok(Self(forest.with_reference_children(children)?))
         })
     }
 
@@ -105,13 +103,4 @@ fn nodes(what: &str, entries: &[i64], count: usize) -> Result<Vec<usize>> {
         })
     };
     entries.iter().map(node).collect()
-}
-
-/// The forest of a batch of `members`.
-#[pyfunction]
-pub fn join_forests(py: Python<'_>, members: Vec<Py<Forest>>) -> PyResult<Forest> {
-    detached(py, || {
-        let batch = kinematics::Batch::new(members.iter().map(|member| &*member.get().0))?;
-        Ok(Forest(batch.forest().clone().into()))
-    })
 }

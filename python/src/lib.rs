@@ -2,10 +2,12 @@
 //!
 //! Shapes, types, defaults and documentation belong to the Python half, in `python/kinscan`.
 
+mod batch;
 mod call;
-mod cuda;
+mod foreign;
 mod forest;
-mod host;
+mod gather;
+mod passes;
 mod protein;
 mod scan;
 mod solve;
@@ -19,9 +21,10 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
-        cuda::CudaPasses,
-        forest::{Forest, join_forests},
-        host::HostPasses,
+        batch::Batch,
+        forest::Forest,
+        gather::{Gather, Padding, Places},
+        passes::{Pass, Passes},
         protein::Protein,
         scan::scan,
         solve::{OpenLoop, fit},

@@ -1,7 +1,6 @@
 //! Proteins, which never change once made.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use kinscan::protein::{
     self, BuildOptions, Edit, FoldTree, InternalCoordinates, MoveMask, Sequence,
@@ -128,7 +127,7 @@ impl Protein {
     }
 
     fn forest(&self) -> Forest {
-        Forest(Arc::new(self.0.forest().clone()))
+        Forest(self.0.forest().clone())
     }
 
     fn atom_count(&self) -> usize {

@@ -77,3 +77,43 @@ def test_a_forked_child_computes_on_threads_of_its_own() -> None:
     expected = plan.forward(internal)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert_array_equal(pool.apply_async(plan.forward, [internal]).get(120), expected)
+
+
+# One thread is always in a pass, or planning, when the others fork. Each child shares the plan among threads.
+FORKS = """
+import os, signal, threading, warnings
+from concurrent.futures import ThreadPoolExecutor
+import numpy as np, kinscan
+
+warnings.simplefilter("ignore")
+forest, rows = kinscan.Forest(np.arange(60_000) - 1), np.ones((60_001, 4))
+plan, stop = kinscan.Plan(forest), threading.Event()
+expected = plan.forward(rows)
+
+def keep_busy():
+    global fresh
+    while not stop.is_set():
+        fresh = kinscan.Plan(kinscan.Batch([forest, forest]).forest)
+        fresh.inverse(np.ones((120_000, 3)))
+        plan.forward(rows)
+
+fresh, busy = plan, threading.Thread(target=keep_busy)
+busy.start()
+try:
+    for _ in range(12):
+        if (child := os.fork()) == 0:
+            signal.alarm(30)
+            fresh.inverse(np.ones((len(fresh.forest.parents), 3)))
+            with ThreadPoolExecutor(8) as pool:
+                found = list(pool.map(plan.forward, [rows] * 16))
+            os._exit(int(any((own != expected).any() for own in found)))
+        assert os.waitpid(child, 0)[1] == 0
+finally:
+    stop.set()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+def test_children_forked_during_a_pass_share_its_plan_among_threads(monkeypatch):
+    monkeypatch.setenv("RAYON_NUM_THREADS", "8")
+    run_python(FORKS)

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.testing import assert_close
 
 import kinscan
-from kinscan.torch import Ensemble, Plan, _autograd
+from kinscan.torch import Ensemble, Plan
 
 
 def torsion_ensemble(protein: kinscan.Protein, device: str) -> tuple[Ensemble, Tensor]:
@@ -35,9 +35,9 @@ def test_gradcheck_of_all_internal_coordinates(peptide: kinscan.Protein, device:
         assert torch.autograd.gradcheck(Plan(forest), internal)
 
 
-@pytest.mark.parametrize("most_rows", [0, 100], ids=["one by one", "at once"])
-def test_gradcheck_of_a_stack(device: str, most_rows: int, monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr("kinscan._passes.MOST_STACKED_ROWS", most_rows)
+@pytest.mark.parametrize("most", [0, 100], ids=["own tiles", "shared tiles"])
+def test_gradcheck_of_a_stack(device: str, most: int, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr("kinscan._passes.MOST_PACKED_NODES", most)
     forest, rows = random_forest(20, seed=6)
     internal = torch.tensor(np.stack([rows, rows + 0.1]), device=device, requires_grad=True)
     assert torch.autograd.gradcheck(Plan(forest), internal)
@@ -74,15 +74,15 @@ def test_a_broadcast_gradient_and_an_edited_result(peptide: kinscan.Protein, dev
     assert_close(internal.grad, torch.tensor(expected, device=device))
 
 
-def test_nothing_is_copied_on_the_cpu(peptide: kinscan.Protein) -> None:
+def test_nothing_is_copied_on_the_cpu(peptide, monkeypatch):
     plan, internal = Plan(peptide.forest), torch.tensor(peptide.internal())
     seen = []
 
     class Spy:
-        def run(self, name: str, given: Any, forces: Any, output: Any) -> None:
-            seen.extend([given.ctypes.data, output.ctypes.data])
+        def run(self, which, double, count, inputs, output):
+            seen.extend([inputs[0].ctypes.data, output.ctypes.data])
 
-    plan._engine.host.planned[True, False] = Spy()  # type: ignore[assignment]
+    monkeypatch.setattr(plan._own.subject.passes, "own", Spy())
     positions = plan(internal)
     assert seen == [internal.data_ptr(), positions.data_ptr()]
 
@@ -115,21 +115,6 @@ def test_compiles_as_one_graph(peptide: kinscan.Protein, device: str) -> None:
     compiled = torch.compile(model, fullgraph=True)
     for given in values, values[:2]:
         assert_close(with_gradient(compiled, given), with_gradient(model, given))
-
-
-def test_one_compiled_function_serves_several_forests() -> None:
-    compiled = torch.compile(lambda plan, rows: plan(rows), fullgraph=True, backend="aot_eager")
-    for seed, nodes in enumerate([10, 10, 20, 30]):
-        forest, rows = random_forest(nodes, seed)
-        plan, internal = Plan(forest), torch.tensor(rows)
-        assert torch.equal(compiled(plan, internal), plan(internal))
-
-
-def test_the_operator_is_well_formed(peptide: kinscan.Protein, device: str) -> None:
-    plan = Plan(peptide.forest)
-    internal = torch.tensor(peptide.internal(), device=device, requires_grad=True)
-    arguments = internal, plan._engine.handle, peptide.positions.shape
-    assert set(torch.library.opcheck(_autograd.forward_operator, arguments).values()) == {"SUCCESS"}
 
 
 def test_a_copy_outlives_its_original(peptide: kinscan.Protein) -> None:

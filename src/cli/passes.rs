@@ -28,8 +28,8 @@ impl Pass for Inverse {
 
     fn run<T: Real>(members: &[&Protein], device: &Device) -> Result<Vec<Self::Output>> {
         let batch = Batch::new(members.iter().map(|member| member.forest()))?;
-        let mut internal = vec![[T::default(); 4]; batch.forest().row_count()];
-        Plan::new(batch.forest(), device)?.inverse(&all_positions(members), &mut internal)?;
+        let mut internal = vec![[T::default(); 4]; batch.row_count()];
+        Plan::new(&batch, device)?.inverse(&all_positions(members), &mut internal)?;
         Ok(batch.split(&internal)?.iter().map(|rows| convert(rows).collect()).collect())
     }
 }
@@ -42,8 +42,8 @@ impl Pass for Forward {
         let batch = Batch::new(members.iter().map(|member| member.forest()))?;
         let internal =
             batch.join(members.iter().map(|it| Vec::from_iter(convert(it.internal()))))?;
-        let mut positions = vec![[T::default(); 3]; batch.forest().node_count()];
-        Plan::new(batch.forest(), device)?.forward(&internal, &mut positions)?;
+        let mut positions = vec![[T::default(); 3]; batch.node_count()];
+        Plan::new(&batch, device)?.forward(&internal, &mut positions)?;
         Ok(each_members(&batch, &positions))
     }
 }
@@ -54,9 +54,9 @@ impl Pass for RoundTrip {
 
     fn run<T: Real>(members: &[&Protein], device: &Device) -> Result<Vec<Self::Output>> {
         let batch = Batch::new(members.iter().map(|member| member.forest()))?;
-        let mut plan = Plan::new(batch.forest(), device)?;
+        let mut plan = Plan::new(&batch, device)?;
         let mut positions = all_positions(members);
-        let mut internal = vec![[T::default(); 4]; batch.forest().row_count()];
+        let mut internal = vec![[T::default(); 4]; batch.row_count()];
         plan.inverse(&positions, &mut internal)?;
         // An atom that the forward pass missed must not look as if it came back.
         positions.fill([T::from_f64(f64::NAN); 3]);

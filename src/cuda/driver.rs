@@ -139,11 +139,28 @@ impl Drop for Entered {
 /// Runs a call that belongs to no stream, such as an allocation, so that it does not break a
 /// graph capture that is under way. A garbage collector may drop a plan at any moment.
 pub(super) fn outside_capture(call: impl FnOnce() -> sys::CUresult) -> sys::CUresult {
-    let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
-    // SAFETY: `mode` holds a valid mode and receives the thread's former one.
-    unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) };
-    let status = call();
-    // SAFETY: as above.
-    unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) };
-    status
+    let _relaxed = Relaxed::new();
+    call()
+}
+
+/// While this lives, all of its thread's calls are as in [`outside_capture`].
+pub(super) struct Relaxed {
+    former: sys::CUstreamCaptureMode,
+    thread_bound: PhantomData<*mut ()>,
+}
+
+impl Relaxed {
+    pub fn new() -> Self {
+        let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        // SAFETY: `mode` holds a valid mode and receives the thread's former one.
+        unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut mode) };
+        Self { former: mode, thread_bound: PhantomData }
+    }
+}
+
+impl Drop for Relaxed {
+    fn drop(&mut self) {
+        // SAFETY: as in `new`.
+        unsafe { sys::cuThreadExchangeStreamCaptureMode(&mut self.former) };
+    }
 }

@@ -165,6 +165,10 @@ pub(super) struct Context {
     pub properties: Properties,
     pub nvrtc: Nvrtc,
     pub modules: Modules,
+    #[cfg(feature = "kinematics")]
+    pub pool: Mutex<Option<&'static super::pool::Pool>>,
+    #[cfg(feature = "kinematics")]
+    pub turns: Mutex<Option<super::Turns>>,
 }
 
 impl Context {
@@ -180,9 +184,17 @@ impl Context {
         // SAFETY: `handle` is writable and the card came from the driver.
         let status = unsafe { sys::cuDevicePrimaryCtxRetain(&mut handle, card(ordinal)?) };
         check(status, &format!("making a context on card {ordinal}"))?;
-        let modules = Modules::default();
-        let context =
-            Arc::new(Self { ordinal, handle: Handle(handle), properties, nvrtc, modules });
+        let context = Arc::new(Self {
+            ordinal,
+            handle: Handle(handle),
+            properties,
+            nvrtc,
+            modules: Modules::default(),
+            #[cfg(feature = "kinematics")]
+            pool: Mutex::default(),
+            #[cfg(feature = "kinematics")]
+            turns: Mutex::default(),
+        });
         open.push(context.clone());
         Ok(context)
     }

@@ -71,6 +71,7 @@ impl Graph {
     ///
     /// # Safety
     /// Every buffer and plan that the work used must still be alive: a graph holds only addresses.
+    /// Nothing else may use those that it writes, a scan's plan among them, while it runs.
     ///
     /// # Errors
     /// [`Error::InvalidInput`] for a stream of another card.

@@ -114,12 +114,14 @@ pub struct Launch {
     pub threads: usize,
     /// Bytes of dynamic shared memory for each block.
     pub shared_bytes: usize,
+    /// Whether the driver must have all blocks on the card together, whatever else is running.
+    pub(crate) cooperative: bool,
 }
 
 impl Launch {
     /// `blocks` blocks of `threads` threads each, with no dynamic shared memory.
     pub fn new(blocks: usize, threads: usize) -> Self {
-        Self { blocks, threads, shared_bytes: 0 }
+        Self { blocks, threads, shared_bytes: 0, cooperative: false }
     }
 
     /// The same shape, with this much dynamic shared memory for each block.
@@ -192,22 +194,22 @@ impl Kernel {
             return Ok(());
         }
         let _entered = gpu.enter()?;
+        let (function, stream, arguments) = (self.handle.0, stream.handle.0, pointers.as_mut_ptr());
+        let [blocks, threads, shared] =
+            [launch.blocks, launch.threads, launch.shared_bytes].map(|count| count as u32);
         // SAFETY: the handles are live, and the driver copies the arguments before it returns.
         // The caller vouches for what the kernel does with them.
         let status = unsafe {
-            sys::cuLaunchKernel(
-                self.handle.0,
-                launch.blocks as u32,
-                1,
-                1,
-                launch.threads as u32,
-                1,
-                1,
-                launch.shared_bytes as u32,
-                stream.handle.0,
-                pointers.as_mut_ptr(),
-                ptr::null_mut(),
-            )
+            if launch.cooperative {
+                sys::cuLaunchCooperativeKernel(
+                    function, blocks, 1, 1, threads, 1, 1, shared, stream, arguments,
+                )
+            } else {
+                let extra = ptr::null_mut();
+                sys::cuLaunchKernel(
+                    function, blocks, 1, 1, threads, 1, 1, shared, stream, arguments, extra,
+                )
+            }
         };
         check(status, &self.doing)
     }

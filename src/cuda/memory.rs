@@ -87,7 +87,7 @@ impl<T: Pod> Drop for Buffer<T> {
     }
 }
 
-fn allocate(gpu: &Gpu, bytes: usize) -> Result<u64> {
+pub(super) fn allocate(gpu: &Gpu, bytes: usize) -> Result<u64> {
     if bytes == 0 {
         return Ok(0);
     }
@@ -100,6 +100,10 @@ fn allocate(gpu: &Gpu, bytes: usize) -> Result<u64> {
         // SAFETY: the context is current and `address` is writable.
         outside_capture(|| unsafe { sys::cuMemAlloc_v2(&mut address, bytes) })
     };
+    check_allocation(gpu, bytes, status).map(|()| address)
+}
+
+pub(super) fn check_allocation(gpu: &Gpu, bytes: usize, status: sys::CUresult) -> Result<()> {
     if status == sys::CUresult::CUDA_ERROR_OUT_OF_MEMORY {
         return Err(Error::OutOfDeviceMemory(format!(
             "{} MiB are needed, but the {} has {} MiB free",
@@ -108,11 +112,10 @@ fn allocate(gpu: &Gpu, bytes: usize) -> Result<u64> {
             gpu.free_memory()? >> 20
         )));
     }
-    check(status, "allocating device memory")?;
-    Ok(address)
+    check(status, "allocating device memory")
 }
 
-fn free(gpu: &Gpu, address: u64) {
+pub(super) fn free(gpu: &Gpu, address: u64) {
     if address != 0
         && let Ok(_entered) = gpu.enter()
     {

@@ -22,6 +22,7 @@
 //! ```
 
 mod cache;
+mod capture;
 mod driver;
 mod gpu;
 mod graph;
@@ -30,10 +31,16 @@ mod kernel;
 mod locate;
 mod memory;
 mod nvrtc;
+#[cfg(feature = "kinematics")]
+mod pool;
 mod stream;
 mod survey;
 mod transfer;
+mod turns;
+mod twin;
 mod view;
+#[cfg(feature = "kinematics")]
+mod workspace;
 
 pub use gpu::{Device, Gpu, Properties};
 pub use graph::Graph;
@@ -44,4 +51,11 @@ pub use memory::{Buffer, PinnedBuffer};
 pub use nvrtc::{Nvrtc, compile_for};
 pub use stream::{Event, Stream};
 pub use survey::{Card, Survey, Version, survey};
+pub(crate) use turns::Turns;
+pub(crate) use twin::{twin, twin_checks};
 pub use view::{View, ViewMut};
+#[cfg(feature = "kinematics")]
+pub(crate) use {
+    pool::{Mirror, Setup},
+    workspace::Workspace,
+};

@@ -98,12 +98,17 @@ impl Stream {
         end.duration_since(&start)
     }
 
-    /// Stops a call that would wait on the host from spoiling a capture. Needs the context.
-    pub(super) fn refuse_capture(&self, doing: &str) -> Result<()> {
+    /// Needs the context.
+    pub(super) fn is_capturing(&self, doing: &str) -> Result<bool> {
         let mut status = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
         // SAFETY: the stream is live and `status` is writable.
         check(unsafe { sys::cuStreamIsCapturing(self.handle.0, &mut status) }, doing)?;
-        if status == sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE {
+        Ok(status != sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE)
+    }
+
+    /// Stops a call that would wait on the host from spoiling a capture. Needs the context.
+    pub(super) fn refuse_capture(&self, doing: &str) -> Result<()> {
+        if !self.is_capturing(doing)? {
             return Ok(());
         }
         Err(Error::InvalidInput(format!(
@@ -127,19 +132,32 @@ impl Drop for Stream {
 #[derive(Debug)]
 pub struct Event {
     gpu: Gpu,
-    handle: Handle<sys::CUevent_st>,
+    pub(super) handle: Handle<sys::CUevent_st>,
 }
 
 impl Event {
     fn new(gpu: &Gpu) -> Result<Self> {
+        Self::with_flags(gpu, sys::CUevent_flags::CU_EVENT_DEFAULT)
+    }
+
+    /// One that only orders work, which costs the card less.
+    pub(super) fn untimed(gpu: &Gpu) -> Result<Self> {
+        Self::with_flags(gpu, sys::CUevent_flags::CU_EVENT_DISABLE_TIMING)
+    }
+
+    pub(super) fn gpu(&self) -> &Gpu {
+        &self.gpu
+    }
+
+    fn with_flags(gpu: &Gpu, flags: sys::CUevent_flags) -> Result<Self> {
         let _entered = gpu.enter()?;
         let mut handle = ptr::null_mut();
         // SAFETY: the context is current and `handle` is writable.
-        check(unsafe { sys::cuEventCreate(&mut handle, 0) }, "making an event")?;
+        check(unsafe { sys::cuEventCreate(&mut handle, flags as u32) }, "making an event")?;
         Ok(Self { gpu: gpu.clone(), handle: Handle(handle) })
     }
 
-    fn record(&self, stream: &Stream) -> Result<()> {
+    pub(super) fn record(&self, stream: &Stream) -> Result<()> {
         let _entered = self.gpu.enter()?;
         // SAFETY: the event and the stream are live.
         check(unsafe { sys::cuEventRecord(self.handle.0, stream.handle.0) }, "recording an event")

@@ -9,9 +9,10 @@
 //! | `node`, if a root or jump | the translation `[x, y, z, 0]`, in the parent's frame |
 //! | after the nodes' rows, one a root or jump in node order | the rotation vector `[x, y, z, 0]` |
 //!
-//! A [`Plan`] does the work that depends on topology once, and then runs the forward, inverse
-//! and gradient passes on either device. An [`Ensemble`] runs many conformers of one forest.
-//! [`CudaPlan`] and [`CudaEnsemble`] do the same for data that stays on a GPU.
+//! A [`Plan`] runs the forward, inverse and gradient passes on either device, for one forest or a
+//! [`Batch`] of them. A forest is planned only once, so a plan for a new batch of known forests
+//! takes microseconds. An [`Ensemble`] runs many conformers of one forest. [`CudaPlan`] and
+//! [`CudaEnsemble`] do the same for data that stays on a GPU.
 //!
 //! ```
 //! use kinscan::cuda::Device;
@@ -33,19 +34,34 @@
 
 mod batch;
 pub(crate) mod cpu;
+mod encoding;
 mod ensemble;
 mod forest;
 mod frame;
+mod gather;
 mod gpu;
-mod partition;
+mod index;
+mod parts;
+mod pass;
+mod passes;
 mod plan;
 pub(crate) mod real;
-mod stencil;
+mod topology;
 
-pub use batch::Batch;
+pub use batch::{Batch, Forests};
 pub use ensemble::Ensemble;
 pub use forest::{Dof, Forest, Joint};
 pub use frame::Frame;
 pub use gpu::{CudaEnsemble, CudaPlan};
 pub use plan::Plan;
 pub use real::Real;
+
+/// The passes on flat numbers and stacks of conformers, as the Python package needs them.
+#[doc(hidden)]
+pub mod flat {
+    pub use super::ensemble::Variation;
+    pub use super::gather::{Gather, IndexMap, Items, Run};
+    pub use super::gpu::CudaPasses;
+    pub use super::pass::{Pass, Sizes, Subject};
+    pub use super::passes::Passes;
+}

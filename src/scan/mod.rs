@@ -42,6 +42,7 @@ pub use number::Number;
 pub use operation::Scan;
 pub use operator::{CudaOperator, Formula, Numeric, Operator, Value};
 pub use scalar::{Float, Integer, Scalar};
+pub(crate) use scratch::ScratchArgument;
 pub use scratch::TileScratch;
 pub use search::find_first;
 pub use segments::{Offset, Position, Segments};

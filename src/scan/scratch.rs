@@ -2,7 +2,7 @@
 
 use bytemuck::Pod;
 
-use crate::cuda::{Buffer, Stream, View, ViewMut};
+use crate::cuda::{Buffer, Stream, View, ViewMut, twin};
 use crate::{Error, Result};
 
 /// The counter has a cache line to itself.
@@ -61,7 +61,7 @@ impl<'a> TileScratch<'a> {
 
     /// The kernel's `kinscan::TileScratch` parameter. It must not be used once `self` is dropped.
     pub fn argument(&mut self) -> impl Pod + use<> {
-        argument_at(self.memory.view().address(), self.words())
+        ScratchArgument::at(self.memory.view().address(), self.words())
     }
 }
 
@@ -71,9 +71,20 @@ pub(super) fn state_words_for(value_bytes: usize, tiles: usize) -> usize {
     (tiles + tiles / GROUP).next_multiple_of(LINE_WORDS) * slot_words
 }
 
-/// `kinscan::TileScratch` for [`TileScratch::bytes`] of zeroed memory at `address`.
-pub(super) fn argument_at(address: u64, words: usize) -> [u64; 3] {
-    [address, address + TileScratch::bytes(0) as u64, words as u64]
+twin! {
+    pub(crate) struct ScratchArgument as "kinscan::TileScratch" {
+        counter: u64,
+        words: u64,
+        word_count: u64,
+    }
+}
+
+impl ScratchArgument {
+    /// For [`TileScratch::bytes`] of zeroed memory at `address`.
+    pub fn at(address: u64, words: usize) -> Self {
+        let first_word = address + TileScratch::bytes(0) as u64;
+        Self { counter: address, words: first_word, word_count: words as u64 }
+    }
 }
 
 /// Writable device memory, ours or lent.

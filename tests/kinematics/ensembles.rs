@@ -5,7 +5,7 @@ use kinscan::cuda::Device;
 use kinscan::kinematics::{Ensemble, Forest, Real};
 
 use crate::support::{
-    Passes, Random, deviation, extent, narrow, relative_error, rounding, unwritten, widen,
+    Random, assert_positions, narrow, relative_error, rounding, unwritten, widen,
 };
 use crate::{forests, reference};
 
@@ -38,7 +38,6 @@ pub fn check<T: Real>(
     let (positions, gradient) = (widen(&positions), widen(&gradient).into_flattened());
     assert!(positions.as_flattened().iter().chain(&gradient).all(|value| value.is_finite()));
 
-    let mut passes = Passes::<f64>::new(forest, &Device::Cpu)?;
     for conformer in (0..count).rev().step_by(1 + count / 40) {
         let mut internal = base.clone();
         for (&index, value) in free.iter().zip(&values[conformer * free.len()..]) {
@@ -46,9 +45,9 @@ pub fn check<T: Real>(
         }
         let own = conformer * nodes..(conformer + 1) * nodes;
         let expected = reference::positions(forest, &internal);
-        let error = deviation(&positions[own.clone()], &expected) / extent(&expected);
-        assert!(error <= rounding::<T>(nodes), "conformer {conformer} is off by {error:e}");
-        let whole = passes.gradient(&internal, &forces[own])?;
+        let name = format!("conformer {conformer}");
+        assert_positions::<T>(&name, forest, &positions[own.clone()], &expected);
+        let whole = reference::gradient(forest, &internal, &forces[own]);
         let expected: Vec<_> = free.iter().map(|&index| whole.as_flattened()[index]).collect();
         let error = relative_error(&gradient[conformer * free.len()..][..free.len()], &expected);
         assert!(

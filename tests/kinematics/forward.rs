@@ -5,7 +5,7 @@ use glam::DMat4;
 use kinscan::cuda::Device;
 use kinscan::kinematics::{Dof, Forest, Frame, Plan, Real};
 
-use crate::support::{Passes, Random, deviation, extent, narrow, rounding, widen};
+use crate::support::{Passes, Random, assert_positions, deviation, narrow, paths, rounding, widen};
 use crate::{forests, reference};
 
 on_both_devices! {
@@ -22,8 +22,7 @@ pub fn check<T: Real>(name: &str, forest: &Forest, device: &Device) -> Result<()
     let expected = reference::positions(forest, &internal);
     let mut passes = Passes::<T>::new(forest, device)?;
     let found = passes.forward(&internal)?;
-    let error = deviation(&found, &expected) / extent(&expected);
-    assert!(error <= rounding::<T>(forest.node_count()), "{name}: off by {error:e} of the extent");
+    assert_positions::<T>(name, forest, &found, &expected);
     assert!(passes.forward(&internal)? == found, "{name}: a second run gave other bits");
     Ok(())
 }
@@ -41,9 +40,10 @@ fn frames_match_the_serial_loop(device: &Device) -> Result<()> {
         let internal = Random(3).internal(forest);
         let mut frames = vec![Frame::<T>::default(); forest.node_count()];
         Plan::new(forest, device)?.frames(&narrow(&internal), &mut frames)?;
-        let tolerance = rounding::<T>(forest.node_count());
-        let reach = extent(&reference::positions(forest, &internal));
-        for (frame, expected) in frames.iter().zip(reference::frames(forest, &internal)) {
+        let paths = paths(forest, &reference::positions(forest, &internal));
+        let expected = reference::frames(forest, &internal).into_iter().zip(paths);
+        for (frame, (expected, (steps, reach))) in frames.iter().zip(expected) {
+            let tolerance = rounding::<T>(steps);
             let found = DMat4::from_cols_slice(widen(&frame.columns).as_flattened());
             for (column, scale) in [1.0, 1.0, 1.0, reach].into_iter().enumerate() {
                 let agrees = found.col(column).abs_diff_eq(expected.col(column), tolerance * scale);

@@ -1,6 +1,6 @@
 //! The gradient pass.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::f64::consts::{PI, TAU};
 
 use anyhow::Result;
@@ -27,15 +27,29 @@ pub fn check<T: Real>(name: &str, forest: &Forest, device: &Device) -> Result<()
     let (internal, forces) = (random.internal(forest), random.vectors(forest.node_count(), 1.0));
     let mut passes = Passes::<T>::new(forest, device)?;
     let found = passes.gradient(&internal, &forces)?;
-    let (nodes, rotations) = found.split_at(forest.node_count());
     let expected = reference::gradient(forest, &internal, &forces);
-    let tolerance = rounding::<T>(forest.node_count());
-    let error = relative_error(nodes.as_flattened(), expected.as_flattened());
-    assert!(error <= tolerance, "{name}: off by {error:e}");
-    // Central differences hold the rotation rows of these.
-    let wide = Passes::<f64>::new(forest, &Device::Cpu)?.gradient(&internal, &forces)?;
-    let error = relative_error(rotations.as_flattened(), wide[nodes.len()..].as_flattened());
-    assert!(error <= tolerance, "{name}: rotations are off by {error:e}");
+    // Each tree by itself, and its rotation rows by themselves, so that nothing larger hides a fault.
+    let (mut roots, mut trees) = (Vec::from_iter(0..forest.node_count()), HashMap::new());
+    for node in reference::parents_first(forest) {
+        roots[node] = forest.joint(node).parent().map_or(node, |parent| roots[parent]);
+        let rows: &mut [Vec<_>; 2] = trees.entry(roots[node]).or_default();
+        rows[0].push(node);
+        rows[1].extend(forest.index(node, Dof::RotationX).map(|index| index / 4));
+    }
+    for (root, kinds) in trees {
+        let limit = rounding::<T>(kinds[0].len());
+        for (kind, rows) in ["nodes'", "rotations'"].into_iter().zip(kinds) {
+            let [found, expected] = [&found, &expected]
+                .map(|all| Vec::from_iter(rows.iter().flat_map(|&row| all[row])));
+            // The forces are about 1, and a lone sum of them can cancel to much less.
+            let size = expected.iter().map(|number| number * number).sum::<f64>().sqrt();
+            let error = relative_error(&found, &expected) * (size / size.max(1.0));
+            assert!(
+                error <= limit,
+                "{name}, tree {root}: the {kind} rows are off by {error:e}, over {limit:e}"
+            );
+        }
+    }
     assert!(passes.gradient(&internal, &forces)? == found, "{name}: a second run gave other bits");
     Ok(())
 }
@@ -209,7 +223,7 @@ fn f32_holds_for_angles_of_many_turns(device: &Device) -> Result<()> {
     let forces = random.vectors(forest.node_count(), 1.0);
     let found = Passes::<f32>::new(&forest, device)?.gradient(&rounded, &forces)?;
     let expected = reference::gradient(&forest, &rounded, &forces);
-    let error = relative_error(found[..expected.len()].as_flattened(), expected.as_flattened());
+    let error = relative_error(found.as_flattened(), expected.as_flattened());
     assert!(error <= 1e-5, "off by {error:e}");
     Ok(())
 }

@@ -7,7 +7,7 @@ use glam::DVec3;
 use kinscan::cuda::Device;
 use kinscan::kinematics::{Forest, Joint, Real};
 
-use crate::support::{Passes, Random, extent, narrow, rounding, widen};
+use crate::support::{Passes, Random, assert_positions, narrow, rounding, widen};
 use crate::{forests, reference};
 
 on_both_devices! {
@@ -29,8 +29,9 @@ fn check_round_trip<T: Real>(
     device: &Device,
 ) -> Result<()> {
     let positions = widen(&narrow::<T, 3>(positions));
-    let error = Passes::<T>::new(forest, device)?.round_trip(&positions)? / extent(&positions);
-    assert!(error <= rounding::<T>(forest.node_count()), "{name}: off by {error:e} of the extent");
+    let mut passes = Passes::<T>::new(forest, device)?;
+    let internal = passes.inverse(&positions)?;
+    assert_positions::<T>(name, forest, &passes.forward(&internal)?, &positions);
     Ok(())
 }
 

@@ -20,6 +20,7 @@ macro_rules! on_both_devices {
     };
 }
 
+mod batches;
 mod ensembles;
 mod forests;
 mod forward;
@@ -27,6 +28,7 @@ mod gradient;
 mod inverse;
 mod reference;
 mod resident;
+mod streams;
 #[cfg(feature = "protein")]
 mod structures;
 mod support;

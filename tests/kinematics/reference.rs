@@ -53,13 +53,25 @@ pub fn positions(forest: &Forest, internal: &[[f64; 4]]) -> Vec<[f64; 3]> {
     frames(forest, internal).iter().map(|frame| frame.w_axis.truncate().into()).collect()
 }
 
-/// The gradient of Σ force · position, by turning each subtree about the axis of each angle. Of a
-/// jump only the translation is filled in.
+/// The angular velocity of the rotation `vector` as each of its components grows: 2 q' q*, from the
+/// derivative of its quaternion q. The passes use the Jacobian's closed form instead.
+fn turning_rates(vector: DVec3) -> [DVec3; 3] {
+    let (angle, axis) = (vector.length(), vector.normalize());
+    let (sine, cosine) = (angle / 2.0).sin_cos();
+    DVec3::AXES.map(|change| {
+        let growth = axis.dot(change);
+        let swing = (change - axis * growth) / angle;
+        let rate = (swing * sine + axis * cosine * growth / 2.0).extend(-sine * growth / 2.0);
+        2.0 * (DQuat::from_vec4(rate) * DQuat::from_scaled_axis(vector).conjugate()).xyz()
+    })
+}
+
+/// The gradient of Σ force · position, by turning each subtree about the axis of each angle.
 pub fn gradient(forest: &Forest, internal: &[[f64; 4]], forces: &[[f64; 3]]) -> Vec<[f64; 4]> {
     let frames = frames(forest, internal);
     let mut force: Vec<_> = forces.iter().map(|&force| DVec3::from(force)).collect();
     let mut torque = vec![DVec3::ZERO; forces.len()];
-    let mut gradient = vec![[0.0; 4]; forest.node_count()];
+    let mut gradient = vec![[0.0; 4]; forest.row_count()];
     for node in parents_first(forest).into_iter().rev() {
         let joint = forest.joint(node);
         let above = joint.parent().map_or(DMat4::IDENTITY, |parent| frames[parent]);
@@ -72,6 +84,10 @@ pub fn gradient(forest: &Forest, internal: &[[f64; 4]], forces: &[[f64; 3]]) -> 
                 [-normal, bond, above.x_axis.truncate()].map(|axis| axis.dot(about_parent));
             [bond.dot(total), turning[0], turning[1], turning[2]]
         } else {
+            let row = forest.index(node, Dof::RotationX).expect("it is a root or jump") / 4;
+            let own_torque = above.transpose().transform_vector3(torque[node]);
+            let rates = turning_rates(DVec3::from_slice(&internal[row]));
+            gradient[row][..3].copy_from_slice(&rates.map(|rate| rate.dot(own_torque)));
             above.transpose().transform_vector3(total).extend(0.0).into()
         };
         if let Some(parent) = joint.parent() {

@@ -7,6 +7,8 @@ use glam::DVec3;
 use kinscan::cuda::Device;
 use kinscan::kinematics::{Forest, Joint, Plan, Real};
 
+use crate::reference;
+
 /// SplitMix64.
 pub struct Random(pub u64);
 
@@ -111,11 +113,6 @@ pub fn deviation(found: &[[f64; 3]], expected: &[[f64; 3]]) -> f64 {
         .fold(0.0, f64::max)
 }
 
-/// The distance of the farthest point from the origin, or 1 if that is more.
-pub fn extent(positions: &[[f64; 3]]) -> f64 {
-    positions.iter().map(|&position| DVec3::from(position).length()).fold(1.0, f64::max)
-}
-
 /// |found − expected| / |expected|.
 pub fn relative_error(found: &[f64], expected: &[f64]) -> f64 {
     assert_eq!(found.len(), expected.len());
@@ -123,9 +120,34 @@ pub fn relative_error(found: &[f64], expected: &[f64]) -> f64 {
     if error == 0.0 { 0.0 } else { (error / expected.iter().map(|b| b * b).sum::<f64>()).sqrt() }
 }
 
-/// How far rounding may move a point, as a fraction of the extent. Errors of direction add up as a
-/// random walk does, over at most `nodes` steps.
-pub fn rounding<T: Real>(nodes: usize) -> f64 {
+/// The relative error that rounding may leave in a product or a sum over `steps` nodes. The errors
+/// add up as a random walk does.
+pub fn rounding<T: Real>(steps: usize) -> f64 {
     let epsilon = if size_of::<T>() == 4 { f32::EPSILON.into() } else { f64::EPSILON };
-    16.0 * epsilon * (nodes as f64).sqrt()
+    16.0 * epsilon * (steps as f64).sqrt()
+}
+
+/// For each node, the number of nodes on its path from the root, and the distance from the origin of
+/// the farthest of them, or 1 if that is more. No other node has a part in its rounding error.
+pub fn paths(forest: &Forest, positions: &[[f64; 3]]) -> Vec<(usize, f64)> {
+    let mut paths = vec![(0, 0.0); forest.node_count()];
+    for node in reference::parents_first(forest) {
+        let (steps, reach) = forest.joint(node).parent().map_or((0, 1.0), |parent| paths[parent]);
+        paths[node] = (steps + 1, DVec3::from(positions[node]).length().max(reach));
+    }
+    paths
+}
+
+/// Holds each position to what rounding along its own path allows.
+pub fn assert_positions<T: Real>(
+    name: &str,
+    forest: &Forest,
+    found: &[[f64; 3]],
+    expected: &[[f64; 3]],
+) {
+    for (node, (steps, reach)) in paths(forest, expected).into_iter().enumerate() {
+        let (error, limit) =
+            (deviation(&found[node..=node], &expected[node..=node]), rounding::<T>(steps) * reach);
+        assert!(error <= limit, "{name}: node {node} is off by {error:e}, more than {limit:e}");
+    }
 }

@@ -15,6 +15,28 @@ fn upload(stream: &Stream, offsets: &[u32]) -> Result<CudaSegments<'static>> {
 
 #[test]
 #[ignore = "needs a GPU"]
+fn streams_can_share_a_plan() -> Result<()> {
+    let (gpu, count) = (Gpu::new(0)?, 3_000_000);
+    let streams = [gpu.stream()?, gpu.stream()?, gpu.stream()?];
+    let segments = upload(&streams[0], &[0, count])?;
+    let mut plan = Scan::inclusive(Sum).plan(&streams[0], &segments)?;
+    let mut lanes = Vec::new();
+    for (stream, value) in streams.iter().zip(1_u32..) {
+        lanes.push((stream.upload(&vec![value; count as usize])?, stream.zeros(count as usize)?));
+    }
+    for _ in 0..50 {
+        for (stream, (input, output)) in streams.iter().zip(&mut lanes) {
+            plan.run(stream, input.view(), output.view_mut())?;
+        }
+    }
+    for ((stream, (_, output)), value) in streams.iter().zip(&lanes).zip(1..) {
+        assert!(stream.download(output.view())?.into_iter().eq((1..=count).map(|sum| sum * value)));
+    }
+    Ok(())
+}
+
+#[test]
+#[ignore = "needs a GPU"]
 fn a_graph_replays_on_new_data_in_lent_scratch() -> Result<()> {
     let stream = Gpu::new(0)?.stream()?;
     let offsets = offsets_of([3, 0, 150_000, 9000]);

@@ -1,117 +1,77 @@
 """Runs the passes on tensors' own memory, on whichever device they are."""
 
-import itertools
 import math
-import threading
-import weakref
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Sequence
+from hashlib import blake2b
+from typing import Any
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from .. import _native
-from .._forest import Forest
-from .._passes import Passes, Variation, everything_free
-
-# The kernels move a row of internal coordinates as one vector.
-ROW_ALIGNMENT = 16
-
-# One pass for tensors of one shape, type and device. The second is the position gradient, if any.
-Pass = Callable[[Tensor, Tensor | None], Tensor]
-
-_handles = itertools.count()
-_engines: "weakref.WeakValueDictionary[int, Engine]" = weakref.WeakValueDictionary()
+from .._arrays import check_shape
+from .._forest import Batch, Forest
+from .._native import Pass
+from .._passes import Passes, Variation
+from ._keys import Bytes, Subject
+from ._tensors import ROW_ALIGNMENT, check_reals, current_queue, memory, packed
 
 
-class Resident:
-    """A plan or ensemble on one card. Its scratch memory serves one call at a time."""
+class Engine(Subject):
+    """A plan's or an ensemble's passes."""
 
-    def __init__(self, native: _native.CudaPasses, card: int) -> None:
-        self.native, self.card = native, card
-        self.lock = threading.Lock()
-        self.follow(torch.cuda.current_stream(card))
+    KIND = 1
 
-    def follow(self, stream: torch.cuda.Stream) -> None:
-        self.stream, self.raw_stream = stream, stream.cuda_stream
+    def __init__(self, forests: Forest | Batch, variation: Variation | None) -> None:
+        self.passes = Passes(forests, variation, "cpu")
 
-    def bind(self, name: str, shape: tuple[int, ...], count: int, alignment: int) -> Pass:
-        card, lock, queue = self.card, self.lock, self.native.queue
-        # As in PyTorch's generated code: the public call costs more than the launch does.
-        current_raw_stream = torch._C._cuda_getCurrentRawStream
-
-        def run(given: Tensor, forces: Tensor | None) -> Tensor:
-            given = given.contiguous()
-            if (address := given.data_ptr()) % alignment:
-                given = given.clone()
-                address = given.data_ptr()
-            if forces is None:
-                output, force_address = given.new_empty(shape), 0
-            else:
-                forces = forces.contiguous()
-                output, force_address = torch.empty_like(given), forces.data_ptr()
-            raw_stream = current_raw_stream(card)
-            with lock:
-                # A graph cannot wait for work outside it, and capturing one runs nothing.
-                if raw_stream != self.raw_stream and not is_capturing(card):
-                    stream = torch.cuda.current_stream(card)
-                    stream.wait_stream(self.stream)
-                    self.follow(stream)
-                queue(name, raw_stream, (address, force_address, output.data_ptr()), count)
-            return output
-
-        return run
-
-
-def run_on_host(
-    host: Passes, name: str, shape: tuple[int, ...], given: Tensor, forces: Tensor | None
-) -> Tensor:
-    given_array = given.contiguous().numpy(force=True)
-    force_array = None if forces is None else forces.contiguous().numpy(force=True)
-    return torch.from_numpy(host.run(name, given_array, force_array, shape))
-
-
-def is_capturing(card: int) -> bool:
-    with torch.cuda.device(card):
-        return torch.cuda.is_current_stream_capturing()
-
-
-class Engine:
-    """One forest's passes, planned for each device and precision on first use."""
-
-    def __init__(self, forest: Forest, variation: Variation | None) -> None:
-        self.forest, self.variation = forest, variation
-        self.host = Passes(forest, variation, "cpu")
-        self.residents: dict[tuple[int, bool, bool], Resident] = {}
-        # An operator's arguments can hold a number, but no object.
-        self.handle = next(_handles)
-        _engines[self.handle] = self
-
-    @staticmethod
-    def find(handle: int) -> "Engine":
-        if (engine := _engines.get(handle)) is None:
-            raise RuntimeError("the kinscan module that this graph was compiled with is gone")
-        return engine
-
-    def bind(self, name: str, given: Tensor, shape: tuple[int, ...]) -> Pass:
-        """A pass for tensors like `given`, whose shape and type are checked. `shape` is the result's."""
+    def run(self, which: Pass, given: Tensor, forces: Tensor | None = None) -> Tensor:
+        """Checks the tensors, and runs a pass on them. It is not differentiable."""
+        name, wanted, result = self.passes.shapes(which)
+        check_reals(name, given)
+        stack = check_shape(name, given.shape, wanted, stacked=True)
+        if forces is not None:
+            check_reals("position_gradient", forces)
+            check_shape("position_gradient", forces.shape, (*stack, self.passes.node_count, 3))
+            if (forces.dtype, forces.device) != (given.dtype, given.device):
+                raise TypeError(
+                    f"position_gradient is {forces.dtype} on {forces.device},"
+                    f" but {name} is {given.dtype} on {given.device}"
+                )
+            forces = packed(forces)
         if not given.is_cuda:
-            return partial(run_on_host, self.host, name, shape)
-        if 0 in shape:
-            return lambda given, forces: given.new_empty(shape)
-        key = given.get_device(), given.dtype is torch.float64, self.host.stacks(name, given.dim())
-        resident = self.residents.get(key) or self.plan(*key)
-        gives_values = self.variation is not None and name == "gradient"
-        takes_rows = self.variation is None and name != "inverse"
-        count = math.prod(shape[: -1 if gives_values else -2])
-        return resident.bind(name, shape, count, ROW_ALIGNMENT if takes_rows else 1)
+            second = None if forces is None else forces.numpy(force=True)
+            return torch.from_numpy(self.passes.run(which, packed(given).numpy(force=True), second))
+        given = packed(given, ROW_ALIGNMENT if name == "internal" else 1)
+        output, count = given.new_empty(stack + result), math.prod(stack)
+        buffers = memory(given), None if forces is None else memory(forces), memory(output)
+        native = self.passes.native(which, count, on_gpu=True)
+        native.queue(which, given.itemsize == 8, count, current_queue(given), buffers)
+        return output
 
-    def plan(self, card: int, double: bool, stacked: bool) -> Resident:
-        if is_capturing(card):
-            raise RuntimeError(
-                "call this kinscan module once with such a tensor before capturing a CUDA graph:"
-                " its first call compiles kernels and allocates memory"
-            )
-        variation = everything_free(self.forest) if stacked else self.variation
-        native = _native.CudaPasses(self.forest._native, variation, double, card)
-        return self.residents.setdefault((card, double, stacked), Resident(native, card))
+    def digest(self) -> bytes:
+        digest = blake2b(self.passes.batch.digest(), digest_size=16)
+        for piece in self.pieces_after_forests():
+            digest.update(piece.data)
+        return digest.digest()
+
+    def pieces(self) -> list[NDArray[Any]]:
+        return [self.passes.batch.encode(), *self.pieces_after_forests()]
+
+    def pieces_after_forests(self) -> list[NDArray[Any]]:
+        """Whether it is a batch, and then an ensemble's base and free indices."""
+        is_batch = np.array([isinstance(self.passes.forests, Batch)], np.uint8)
+        if (variation := self.passes.variation) is None:
+            return [is_batch]
+        # The mark tells an ensemble with nothing free, of a forest with no nodes, from a plan.
+        return [is_batch | 2, variation[0].astype("<f8").ravel(), variation[1].astype("<u8")]
+
+    @classmethod
+    def from_pieces(cls, pieces: Sequence[Bytes]) -> "Engine":
+        batch = Batch._decode(pieces[0])
+        forests = batch if pieces[1][0] & 1 else batch.forest
+        if len(pieces) == 2:
+            return cls(forests, None)
+        base, free = pieces[2].view("<f8").reshape(-1, 4), pieces[3].view("<u8")
+        return cls(forests, (base.astype(np.float64), free.astype(np.uintp)))

@@ -1,93 +1,106 @@
 """Forward kinematics as modules."""
 
-from functools import partial
 from typing import Any
 
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from .._arrays import check_shape, check_type
-from .._forest import Forest
+from .._forest import Batch, Forest, check_forests
 from .._passes import checked_variation
-from .._pickling import Versioned
-from . import _autograd
+from . import _operators
+from ._base import Module
 from ._engine import Engine
-
-
-def result_shape(
-    name: str, shape: tuple[int, ...], result: tuple[int, ...], tensor: Tensor
-) -> tuple[int, ...]:
-    """Checks that `tensor` is a stack of `shape`, and returns the same stack of `result`."""
-    check_type(name, tensor, Tensor)
-    if tensor.dtype not in (torch.float32, torch.float64):
-        raise TypeError(f"{name} must be float32 or float64, not {tensor.dtype}")
-    if not (tensor.is_cuda or tensor.is_cpu):
-        raise ValueError(f"{name} is on {tensor.device}, but kinscan runs on cpu and cuda")
-    return check_shape(name, tensor.shape, shape, stacked=True) + result
+from ._keys import Key
 
 
 def on_host(array: ArrayLike | Tensor) -> ArrayLike:
     return array.numpy(force=True) if isinstance(array, Tensor) else array
 
 
-class Plan(Versioned, torch.nn.Module):
-    """Positions from all of a forest's internal coordinates, differentiably.
+class Kinematics(Module):
+    """A plan or an ensemble."""
+
+    _own: Key[Engine]
+
+    def _state(self) -> dict[str, Any]:
+        passes = self._own.subject.passes
+        # A worker's time is cheap, and the process that receives the module will want to run it.
+        if torch.utils.data.get_worker_info() is not None and not passes.batch.is_prepared():
+            passes.forests.prepare()
+        # Tensors pass between processes in shared memory, and arrays through a pipe.
+        arrays = Batch._wrap(passes.batch)._state()
+        state: dict[str, Any] = {name: torch.from_numpy(array) for name, array in arrays.items()}
+        state["is_batch"] = isinstance(passes.forests, Batch)
+        if passes.variation is not None:
+            state["base"], state["free"] = passes.variation
+        return state
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        if "forests" in state:
+            names = state.keys() & {"forests", "parts"}
+            batch = Batch._decode(**{name: state.pop(name).numpy(force=True) for name in names})
+            state["forest"] = batch if state.pop("is_batch") else batch.forest
+        super()._restore(state)
+
+
+class Plan(Kinematics):
+    """Positions from all the internal coordinates of a forest or a batch, differentiably.
 
     It has no parameters or buffers. Each call computes where its tensor is, in that tensor's
     precision, and on a GPU on the current stream.
+
+    Args:
+        forest: A `Forest` or a `Batch`. Each forest is planned once, so a plan for a new batch of
+            known forests takes microseconds. A member gets the same bits in any batch.
     """
 
-    def __init__(self, forest: Forest) -> None:
+    def __init__(self, forest: Forest | Batch) -> None:
         super().__init__()
-        check_type("forest", forest, Forest)
-        self._engine = Engine(forest, None)
-        self._rows, self._points = (forest.row_count, 4), (forest.node_count, 3)
-        check = partial(result_shape, "internal", self._rows, self._points)
-        self._forward = _autograd.Differentiable(self._engine, check)
+        check_forests(forest)
+        self._own = Key(Engine(forest, None), forest.node_count, forest.row_count)
 
     def forward(self, internal: Tensor) -> Tensor:
         """Positions `(..., node_count, 3)` from internal coordinates `(..., row_count, 4)`."""
-        return self._forward.run(internal)
+        nodes, rows = self._own.shape()
+        shapes = (rows, 4), (nodes, 3)
+        return _operators.run(_operators.FORWARD, self._own, "internal", internal, shapes)
 
     def inverse(self, positions: Tensor) -> Tensor:
         """The internal coordinates that give `positions`. This has no derivative."""
-        shape = result_shape("positions", self._points, self._rows, positions)
-        return _autograd.inverse(self._engine, positions, shape)
+        nodes, rows = self._own.shape()
+        shapes = (nodes, 3), (rows, 4)
+        return _operators.run(_operators.INVERSE, self._own, "positions", positions, shapes)
 
     def extra_repr(self) -> str:
-        return f"nodes={self._points[0]}, rows={self._rows[0]}"
-
-    def _state(self) -> dict[str, Any]:
-        return {"forest": self._engine.forest}
+        nodes, rows = self._own.shape()
+        return f"nodes={nodes}, rows={rows}"
 
 
-class Ensemble(Versioned, torch.nn.Module):
+class Ensemble(Kinematics):
     """Positions from chosen internal coordinates alone, such as the torsions, differentiably.
 
     Like `Plan`, it computes where its tensor is.
 
     Args:
-        forest: The topology.
+        forest: The topology. A `Batch` stands for its joined forest.
         base: The internal coordinates `(row_count, 4)` that all conformers share. They are copied.
         free: The indices into the flattened rows that vary, as `Protein.free_indices` gives them.
     """
 
-    def __init__(self, forest: Forest, base: ArrayLike | Tensor, free: ArrayLike | Tensor) -> None:
+    def __init__(
+        self, forest: Forest | Batch, base: ArrayLike | Tensor, free: ArrayLike | Tensor
+    ) -> None:
         super().__init__()
-        self._variation = checked_variation(forest, on_host(base), on_host(free))
-        self._engine = Engine(forest, self._variation)
-        self._values, self._points = (len(self._variation[1]),), (forest.node_count, 3)
-        check = partial(result_shape, "values", self._values, self._points)
-        self._forward = _autograd.Differentiable(self._engine, check)
+        variation = checked_variation(forest, on_host(base), on_host(free))
+        self._own = Key(Engine(forest, variation), forest.node_count, len(variation[1]))
 
     def forward(self, values: Tensor) -> Tensor:
         """Positions `(..., node_count, 3)` from values `(..., len(free))`."""
-        return self._forward.run(values)
+        nodes, count = self._own.shape()
+        shapes = (count,), (nodes, 3)
+        return _operators.run(_operators.FORWARD, self._own, "values", values, shapes)
 
     def extra_repr(self) -> str:
-        return f"nodes={self._points[0]}, values={self._values[0]}"
-
-    def _state(self) -> dict[str, Any]:
-        base, free = self._variation
-        return {"forest": self._engine.forest, "base": base, "free": free}
+        nodes, count = self._own.shape()
+        return f"nodes={nodes}, values={count}"

@@ -1,65 +1,149 @@
 """The atom14 and atom37 layouts of AlphaFold and the models that follow it."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable, Sequence
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-from .._arrays import check_shape, check_type
-from .._pickling import Versioned
+from .. import _native
+from .._arrays import cached, check_type
+from .._places import places
 from .._protein import Protein
+from ._base import Layout
+from ._gather import can_gather, rearrange, scatter, sources
+from ._keys import OPERATOR_OPTIONS, Bytes, Key, Subject, find
+from ._tensors import current_queue, is_plain
 
-UNKNOWN_KIND = 20
+# The lists of indices that a padding gives: each place's atom, each atom's place, each residue's kind.
+ATOMS, PLACES, KINDS = range(3)
 
 
-class PaddedLayout(Versioned, torch.nn.Module):
+class Padding(Subject):
+    """Where each atom of some proteins goes. Making one takes no time for each atom.
+
+    Args:
+        members: Each protein's places.
+        width: The places of a residue.
+        axes: The axes before the residues'. The members' residues, padded alike, fill them all.
+    """
+
+    KIND = 2
+
+    def __init__(self, members: list[_native.Places], width: int, axes: tuple[int, ...]) -> None:
+        self.members, self.width, self.axes = members, width, axes
+        self.native = _native.Padding(members, width)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        residues = len(self.members) * self.native.residues // max(math.prod(self.axes), 1)
+        return (*self.axes, residues, self.width)
+
+    @cached
+    def gather(self) -> _native.Gather:
+        return self.native.gather()
+
+    def indices(self, which: int, device: torch.device) -> Tensor:
+        """A new tensor of `ATOMS`, `PLACES` or `KINDS`. One past the last stands for none."""
+        return sources(
+            self.native.kinds() if which == KINDS else self.gather, which == PLACES, device
+        )
+
+    def digest(self) -> bytes:
+        return blake2b(
+            self.native.digests() + repr((self.width, self.axes)).encode(), digest_size=16
+        ).digest()
+
+    def pieces(self) -> list[NDArray[Any]]:
+        """The width and axes; each member's place among those that differ; and those members."""
+        distinct = {own.digest: own for own in self.members}
+        numbers = {digest: number for number, digest in enumerate(distinct)}
+        contents = [own.contents() for own in distinct.values()]
+        lists = (
+            [self.width, *self.axes],
+            [numbers[own.digest] for own in self.members],
+            [size for count, _, kinds in contents for size in (count, len(kinds))],
+            np.concatenate([np.empty(0, "<i4"), *(own for _, *both in contents for own in both)]),
+        )
+        return [np.asarray(own, "<i4") for own in lists]
+
+    @classmethod
+    def from_pieces(cls, pieces: Sequence[Bytes]) -> "Padding":
+        head, numbers, sizes, entries = (piece.view("<i4") for piece in pieces)
+        (width, *axes), distinct = head.tolist(), []
+        for count, residues in sizes.reshape(-1, 2).tolist():
+            atoms, kinds = entries[: residues * width], entries[residues * width :][:residues]
+            distinct.append(places(atoms, kinds, count))
+            entries = entries[residues * (width + 1) :]
+        return cls([distinct[number] for number in numbers], width, tuple(axes))
+
+
+@torch.library.custom_op("kinscan::layout_indices", **OPERATOR_OPTIONS)
+def indices_operator(like: Tensor, layout: Tensor, which: int, count: int) -> Tensor:
+    """`Padding.indices`, of which there are `count`, on the device of `like`."""
+    if which not in (ATOMS, PLACES, KINDS):
+        raise ValueError(f"a layout has no list {which}")
+    return find(layout, Padding).indices(which, like.device).view(count)
+
+
+indices_operator.register_fake(
+    lambda like, layout, which, count: like.new_empty(count, dtype=torch.int64)
+)
+
+
+class PaddedLayout(Layout):
     """Converts positions to and from a row of 14 or 37 places for each amino acid.
 
-    Both ways are differentiable. Move it with `.to(device)`, as any module with buffers.
+    Both ways are differentiable. Move it with `.to(device)`. A protein keeps its own places, on the
+    host and on each card, so a layout for a new batch of known proteins takes microseconds.
 
     Args:
         proteins: One protein, for a layout `(residues, width)`. Or several, for a layout
             `(proteins, most residues, width)` of positions that follow one another as in a `Batch`.
         width: 14 or 37.
-
-    Attributes:
-        mask: Whether each place has an atom. It takes an atom's first altloc.
-        kinds: Each residue's place in "ARNDCQEGHILKMFPSTWYV", or 20 for any other and for padding.
     """
 
-    mask: Tensor
-    kinds: Tensor
-    _atoms: Tensor
-    _places: Tensor
+    _own: Key[Padding]
 
     def __init__(self, proteins: Protein | Iterable[Protein], width: int = 14) -> None:
         if width not in (14, 37):
             raise ValueError(f"width must be 14 or 37, not {width!r}")
         members = [proteins] if isinstance(proteins, Protein) else list(proteins)
-        for member in members:
-            check_type("each protein", member, Protein)
-        layouts = [member._native.padded(width == 37) for member in members]
-        longest = max((len(kinds) for _, kinds in layouts), default=0)
-        atoms = np.full((len(members), longest, width), -1)
-        kinds = np.full((len(members), longest), UNKNOWN_KIND)
-        first = 0
-        for row, (own_atoms, own_kinds) in enumerate(layouts):
-            shifted = np.where(own_atoms < 0, -1, own_atoms + first)
-            atoms[row, : len(own_kinds)] = shifted.reshape(-1, width)
-            kinds[row, : len(own_kinds)] = own_kinds
-            first += members[row]._native.atom_count()
-        if isinstance(proteins, Protein):
-            atoms, kinds = atoms[0], kinds[0]
-        self._restore({"atoms": torch.tensor(atoms), "kinds": torch.tensor(kinds), "count": first})
+        if set(map(type, members)) != {Protein}:
+            for member in members:
+                check_type("each protein", member, Protein)
+        own = [one._atom14 for one in members] if width == 14 else [one._atom37 for one in members]
+        self._hold(Padding(own, int(width), () if isinstance(proteins, Protein) else (len(own),)))
+
+    def _hold(self, padding: Padding, device: torch.device | None = None) -> None:
+        Layout.__init__(self, device)
+        self._own = Key(padding, padding.native.atom_count, *padding.shape)
+
+    @property
+    def mask(self) -> Tensor:
+        """Whether each place has an atom. It takes an atom's first altloc."""
+        count, *shape = self._own.shape()
+        return self._kept("mask", lambda: (self._indices(ATOMS, shape) < count).view(shape))
+
+    @property
+    def kinds(self) -> Tensor:
+        """Each residue's place in "ARNDCQEGHILKMFPSTWYV", or 20 for any other and for padding."""
+        shape = self._own.shape()[1:-1]
+        return self._kept("kinds", lambda: self._indices(KINDS, shape).view(shape))
 
     def pad(self, positions: Tensor) -> Tensor:
         """`(..., *mask.shape, 3)` from positions `(..., atoms, 3)`, with zero in empty places."""
-        stack = check_operand("positions", positions, (self._count, 3), self.mask)
-        padded = positions.new_zeros((*stack, self.mask.numel(), 3))
-        padded = padded.index_copy(-2, self._places, positions.index_select(-2, self._atoms))
-        return padded.reshape(*stack, *self.mask.shape, 3)
+        count, *shape = self._own.shape()
+        self._check("positions", positions, (count, 3))
+        if can_gather(positions):
+            padded = rearrange(positions, self._own.subject.gather)
+        else:
+            padded = scatter(positions, self._indices(PLACES, [count]), math.prod(shape))
+        return torch.unflatten(padded, -2, shape)
 
     def unpad(self, padded: Tensor, others: Tensor | None = None) -> Tensor:
         """Positions `(..., atoms, 3)` from `(..., *mask.shape, 3)`.
@@ -67,38 +151,40 @@ class PaddedLayout(Versioned, torch.nn.Module):
         Atoms that the layout has no place for, such as hydrogens and ligands, are taken from the
         positions `others`, or else are NaN.
         """
-        stack = check_operand("padded", padded, (*self.mask.shape, 3), self.mask)
+        count, *shape = self._own.shape()
+        self._check("padded", padded, (*shape, 3))
         if others is None:
-            others = padded.new_full((self._count, 3), torch.nan)
-        check_operand("others", others, (self._count, 3), self.mask)
-        placed = padded.reshape(*stack, self.mask.numel(), 3).index_select(-2, self._places)
-        others = others.to(padded.dtype).expand(*stack, self._count, 3)
-        return others.index_copy(-2, self._atoms, placed)
+            others = padded.new_full((count, 3), torch.nan)
+        self._check("others", others, (count, 3))
+        flat = padded.flatten(-1 - len(shape), -2)
+        atoms = self._kept("atoms", lambda: self._indices(ATOMS, shape))
+        return scatter(flat, atoms, count, others.to(padded.dtype))
+
+    def _kept(self, name: str, make: Callable[[], Tensor]) -> Tensor:
+        """What `make` gives, made once for each stream. A graph or a tracer must see it made."""
+        mark = self._device_mark
+        if not is_plain(mark) or (mark.is_cuda and torch.cuda.is_current_stream_capturing()):
+            return make()
+        kept: dict[object, Tensor] = vars(self).setdefault("_memo", {})
+        if (key := (name, current_queue(mark) if mark.is_cuda else mark.device)) not in kept:
+            with torch.inference_mode(False):
+                kept[key] = make()
+        return kept[key]
+
+    def _indices(self, which: int, shape: Sequence[int]) -> Tensor:
+        mark = self._device_mark
+        if is_plain(mark):
+            return self._own.subject.indices(which, mark.device)
+        found: Tensor = indices_operator(mark, self._own.argument(mark), which, math.prod(shape))
+        return found
 
     def _state(self) -> dict[str, Any]:
-        atoms = torch.full_like(self.mask, -1, dtype=torch.int64)
-        atoms.view(-1)[self._places] = self._atoms
-        return {"atoms": atoms, "kinds": self.kinds, "count": self._count}
+        return {"whole": torch.frombuffer(self._own.subject.whole(), dtype=torch.uint8)}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        torch.nn.Module.__init__(self)
-        self._count: int = state["count"]
-        mask = state["atoms"] >= 0
-        self.register_buffer("mask", mask, persistent=False)
-        self.register_buffer("kinds", state["kinds"], persistent=False)
-        self.register_buffer("_atoms", state["atoms"][mask], persistent=False)
-        self.register_buffer("_places", mask.flatten().nonzero()[:, 0], persistent=False)
-
-
-def check_operand(
-    name: str, tensor: Tensor, shape: tuple[int, ...], own: Tensor
-) -> tuple[int, ...]:
-    """Returns the axes before `shape`. `own` is one of the layout's buffers."""
-    check_type(name, tensor, Tensor)
-    if not tensor.is_floating_point():
-        raise TypeError(f"{name} must be of a floating-point type, not {tensor.dtype}")
-    if tensor.device != own.device:
-        raise ValueError(
-            f"{name} is on {tensor.device}, but the layout is on {own.device}: move it with .to()"
-        )
-    return check_shape(name, tensor.shape, shape, stacked=True)
+        if "whole" in state:
+            return self._hold(find(state["whole"], Padding, keep=False))
+        # Version 1 has the padded lists themselves, which serve as one protein's.
+        atoms, kinds = (state[name].numpy(force=True) for name in ("atoms", "kinds"))
+        only = places(atoms.ravel(), kinds.ravel(), state["count"])
+        return self._hold(Padding([only], atoms.shape[-1], atoms.shape[:-2]), state["atoms"].device)

@@ -1,5 +1,6 @@
 """tmol's layout of internal coordinates: nine columns a node."""
 
+from collections.abc import Callable
 from math import pi
 from typing import Any
 
@@ -9,11 +10,10 @@ from torch.nn.functional import pad
 
 from .._arrays import check_type
 from .._forest import Forest
-from .._pickling import Versioned
-from ._padded import check_operand
+from ._base import Layout
 
 
-class TmolLayout(Versioned, torch.nn.Module):
+class TmolLayout(Layout):
     """Converts a forest's internal coordinates to and from tmol's `(node_count + 1, 9)`.
 
     tmol's row 0 is the origin, and its row `i + 1` is node `i`. A bonded node has phi_p, theta, d
@@ -21,7 +21,8 @@ class TmolLayout(Versioned, torch.nn.Module):
     rotation that it changes. Both ways are differentiable. Move it with `.to(device)`.
     """
 
-    _jumps: Tensor
+    # The number of nodes, and the roots and jumps.
+    _own: tuple[int, Tensor]
 
     def __init__(self, forest: Forest) -> None:
         check_type("forest", forest, Forest)
@@ -29,33 +30,42 @@ class TmolLayout(Versioned, torch.nn.Module):
 
     def to_tmol(self, internal: Tensor) -> Tensor:
         """tmol's `(..., node_count + 1, 9)` from `(..., row_count, 4)`. The changes are zero."""
-        check_operand("internal", internal, (self._count + len(self._jumps), 4), self._jumps)
-        nodes, rotations = internal[..., : self._count, :], internal[..., self._count :, :3]
+        count, roots_and_jumps = self._own[0], self._jumps()
+        self._check("internal", internal, (count + len(roots_and_jumps), 4))
+        nodes, rotations = internal[..., :count, :], internal[..., count:, :3]
         length, angle, torsion, offset = nodes.unbind(-1)
         bonds = pad(torch.stack([offset, pi - angle, length, torsion], -1), (0, 5))
-        translations = nodes.index_select(-2, self._jumps)[..., :3]
+        translations = nodes.index_select(-2, roots_and_jumps)[..., :3]
         angles = euler_from_quaternion(quaternion_from_vector(rotations))
         jumps = torch.cat([translations, torch.zeros_like(angles), angles], -1)
-        return pad(bonds.index_copy(-2, self._jumps, jumps), (0, 0, 1, 0))
+        return pad(bonds.index_copy(-2, roots_and_jumps, jumps), (0, 0, 1, 0))
 
     def from_tmol(self, dofs: Tensor) -> Tensor:
         """Internal coordinates `(..., row_count, 4)` from tmol's `(..., node_count + 1, 9)`."""
-        check_operand("dofs", dofs, (self._count + 1, 9), self._jumps)
-        nodes = dofs[..., 1:, :]
+        self._check("dofs", dofs, (self._own[0] + 1, 9))
+        nodes, roots_and_jumps = dofs[..., 1:, :], self._jumps()
         phi_p, theta, d, phi_c = nodes[..., :4].unbind(-1)
         bonds = torch.stack([d, pi - theta, phi_c, phi_p], -1)
-        translations, changes, angles = nodes.index_select(-2, self._jumps).split(3, -1)
+        translations, changes, angles = nodes.index_select(-2, roots_and_jumps).split(3, -1)
         turn = product(quaternion_from_euler(changes), quaternion_from_euler(angles))
-        rows = bonds.index_copy(-2, self._jumps, pad(translations, (0, 1)))
+        rows = bonds.index_copy(-2, roots_and_jumps, pad(translations, (0, 1)))
         return torch.cat([rows, pad(vector_from_quaternion(turn), (0, 1))], -2)
 
+    def _jumps(self) -> Tensor:
+        # This copies only in a replica that `DataParallel` has made.
+        return self._own[1].to(self._device_mark.device)
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> "TmolLayout":
+        super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
+        self._own = self._own[0], self._jumps()
+        return self
+
     def _state(self) -> dict[str, Any]:
-        return {"jumps": self._jumps, "count": self._count}
+        return {"jumps": self._own[1], "count": self._own[0]}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        torch.nn.Module.__init__(self)
-        self._count: int = state["count"]
-        self.register_buffer("_jumps", state["jumps"], persistent=False)
+        Layout.__init__(self, state["jumps"].device)
+        self._own = state["count"], state["jumps"]
 
 
 # A quaternion is its vector part `(..., 3)` and its scalar part `(..., 1)`.

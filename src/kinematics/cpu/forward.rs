@@ -10,7 +10,8 @@ use super::scatter::Scatter;
 use super::scratch::{BySlot, Pose, Scratch};
 use super::transpose::{load_columns, store_columns};
 use super::walk::{Kind, Run, Walk};
-use super::{CpuPlan, Tile, map_indices};
+use super::{Part, Rows, Tile, map_indices};
+use crate::kinematics::index::{Node, Numbered, Slot};
 use crate::kinematics::{Frame, Real};
 
 /// Where a walk's results go, by node.
@@ -33,21 +34,21 @@ impl Entries {
     }
 }
 
-impl CpuPlan {
-    pub(super) fn find_positions<T: Real>(&self, internal: &[[T; 4]], positions: &mut [[T; 3]]) {
-        self.sweep(internal, &Output::Positions(Scatter::new(positions)));
+impl Part {
+    pub(super) fn find_positions<T: Real>(&self, internal: Rows<T>, positions: Scatter<[T; 3]>) {
+        self.sweep(internal, &Output::Positions(positions));
     }
 
-    pub(super) fn find_frames<T: Real>(&self, internal: &[[T; 4]], frames: &mut [Frame<T>]) {
-        self.sweep(internal, &Output::Frames(Scatter::new(frames)));
+    pub(super) fn find_frames<T: Real>(&self, internal: Rows<T>, frames: Scatter<Frame<T>>) {
+        self.sweep(internal, &Output::Frames(frames));
     }
 
     /// Does only as much of the forward pass as finds the frames that tiles hang from.
-    pub(super) fn entries<T: Real>(&self, internal: &[[T; 4]]) -> Entries {
+    pub(super) fn entries<T: Real>(&self, internal: Rows<T>) -> Entries {
         self.sweep(internal, &Output::Nowhere)
     }
 
-    fn sweep<T: Real>(&self, internal: &[[T; 4]], output: &Output<T>) -> Entries {
+    fn sweep<T: Real>(&self, internal: Rows<T>, output: &Output<T>) -> Entries {
         let mut entries = Entries { carries: Vec::new(), exports: Vec::new() };
         for generation in &self.generations {
             let tiles = &self.tiles[generation.clone()];
@@ -102,7 +103,7 @@ impl CpuPlan {
 fn scan_carries<T: Real>(
     level: Level,
     tiles: &[Tile],
-    internal: &[[T; 4]],
+    internal: Rows<T>,
     exports: &[Pose],
     carries: &mut [Pose],
 ) {
@@ -118,7 +119,7 @@ fn scan_carries<T: Real>(
                 scratch,
                 &Output::Nowhere,
             );
-            Some((scratch.pose(exit.spine.own_slots().end as u16 - 1), exit.has_head))
+            Some((scratch.pose(Slot::new(exit.spine.own_slots().end - 1)), exit.has_head))
         })
     });
     for (index, aggregate) in aggregates.into_iter().enumerate() {
@@ -135,7 +136,7 @@ fn scan_carries<T: Real>(
 fn place<T: Real>(
     level: Level,
     walk: &Walk,
-    internal: &[[T; 4]],
+    internal: Rows<T>,
     carry: Pose,
     exports: &[Pose],
     scratch: &mut Scratch<T>,
@@ -149,7 +150,7 @@ fn place<T: Real>(
 fn place_runs<S: Simd, T: Real>(
     simd: S,
     walk: &Walk,
-    internal: &[[T; 4]],
+    internal: Rows<T>,
     scratch: &mut Scratch<T>,
     output: &Output<T>,
 ) {
@@ -185,8 +186,8 @@ fn add_steps<S: Simd, T: Real>(
             if let Some(upcoming) = upcoming {
                 upcoming.prefetch(i);
             }
-            if usize::from(parents[i]) != run.slot(i) - 1 {
-                position = widen(simd, positions[usize::from(parents[i])]);
+            if parents[i].index() != run.slot(i) - 1 {
+                position = widen(simd, positions[parents[i].index()]);
             }
             position += widen(simd, steps[i]);
             positions[run.slot(i)] = *position;
@@ -194,7 +195,7 @@ fn add_steps<S: Simd, T: Real>(
         }
     } else {
         for i in 0..run.len {
-            let position = widen(simd, positions[usize::from(parents[i])]) + widen(simd, steps[i]);
+            let position = widen(simd, positions[parents[i].index()]) + widen(simd, steps[i]);
             positions[run.slot(i)] = *position;
             write(output, nodes[i], narrow_vector(position));
         }
@@ -202,10 +203,10 @@ fn add_steps<S: Simd, T: Real>(
 }
 
 #[inline(always)]
-fn write<T: Real>(output: Option<Scatter<[T; 3]>>, node: u32, [x, y, z, _]: [T; 4]) {
+fn write<T: Real>(output: Option<Scatter<[T; 3]>>, node: Node, [x, y, z, _]: [T; 4]) {
     if let Some(output) = output {
         // SAFETY: each node belongs to one tile.
-        unsafe { output.write(node as usize, [x, y, z]) };
+        unsafe { output.write(node.index(), [x, y, z]) };
     }
 }
 
@@ -232,7 +233,7 @@ fn write_frames<S: Simd, T: Real>(
             let columns =
                 [axes[0][lane], axes[1][lane], axes[2][lane], [x, y, z, T::from_f64(1.0)]];
             // SAFETY: each node belongs to one tile.
-            unsafe { frames.write(node as usize, Frame { columns }) };
+            unsafe { frames.write(node.index(), Frame { columns }) };
         }
     }
 }

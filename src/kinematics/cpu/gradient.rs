@@ -15,58 +15,58 @@ use super::project::project;
 use super::scatter::Scatter;
 use super::scratch::{Scratch, Wrench};
 use super::walk::{CARRY_SLOT, FIRST_IMPORT_SLOT, Kind, Walk};
-use super::{CpuPlan, Tile, map_indices};
+use super::{Part, Rows, RowsOut, Tile, map_indices};
 use crate::kinematics::Real;
+use crate::kinematics::index::{Numbered, Slot};
 
 /// One call's inputs.
-struct Pass<'a, T> {
+struct Call<'a, T> {
     level: Level,
     tiles: &'a [Tile],
-    internal: &'a [[T; 4]],
+    internal: Rows<'a, T>,
     forces: &'a [[T; 3]],
     entries: Entries,
     /// The wrench of each segment of the generations done so far, by link.
     links: Vec<Wrench>,
 }
 
-impl CpuPlan {
+impl Part {
     pub(super) fn find_gradient<T: Real>(
         &self,
-        internal: &[[T; 4]],
+        internal: Rows<T>,
         forces: &[[T; 3]],
-        gradient: &mut [[T; 4]],
+        gradient: RowsOut<T>,
     ) {
         let links = vec![Wrench::default(); self.tiles.last().map_or(0, |tile| tile.links.end)];
         let entries = self.entries(internal);
-        let mut pass =
-            Pass { level: self.level, tiles: &self.tiles, internal, forces, entries, links };
-        let gradient = Scatter::new(gradient);
+        let mut call =
+            Call { level: self.level, tiles: &self.tiles, internal, forces, entries, links };
         for generation in self.generations.iter().rev() {
             let tiles = &self.tiles[generation.clone()];
-            let carries = pass.scan_carries(generation.clone());
+            let carries = call.scan_carries(generation.clone());
             let linked = tiles[0].links.start..tiles[tiles.len() - 1].links.end;
             let mut links = vec![Wrench::default(); linked.len()];
             let shared_links = Scatter::new(&mut links);
             map_indices(tiles.len(), |index| {
                 Scratch::with(|scratch| {
                     let carry = carries.get(index).copied().unwrap_or_default();
-                    pass.sum_tile(generation.start + index, carry, scratch);
+                    call.sum_tile(generation.start + index, carry, scratch);
                     let walk = &tiles[index].walk;
                     dispatch!(self.level, simd => project(simd, walk, internal, scratch, gradient));
                     for (slot, link) in (FIRST_IMPORT_SLOT..).zip(tiles[index].links.clone()) {
                         // SAFETY: each link belongs to one tile.
                         unsafe {
-                            shared_links.write(link - linked.start, scratch.wrench(slot as u16))
+                            shared_links.write(link - linked.start, scratch.wrench(Slot::new(slot)))
                         };
                     }
                 });
             });
-            pass.links[linked].copy_from_slice(&links);
+            call.links[linked].copy_from_slice(&links);
         }
     }
 }
 
-impl<T: Real> Pass<'_, T> {
+impl<T: Real> Call<'_, T> {
     /// The reversed segmented scan over tiles: what each takes in from those after it. Empty
     /// where no tile continues another.
     fn scan_carries(&self, generation: std::ops::Range<usize>) -> Vec<Wrench> {
@@ -117,7 +117,7 @@ impl<T: Real> Pass<'_, T> {
 fn load<S: Simd, T: Real>(
     simd: S,
     walk: &Walk,
-    internal: &[[T; 4]],
+    internal: Rows<T>,
     forces: &[[T; 3]],
     scratch: &mut Scratch<T>,
 ) {
@@ -132,7 +132,7 @@ fn load<S: Simd, T: Real>(
             if run.kind != Kind::Twigs {
                 upcoming.prefetch(i);
             }
-            let [x, y, z] = forces[node as usize];
+            let [x, y, z] = forces[node.index()];
             wrenches[i] = [*widen(simd, [x, y, z, T::default()]), [0.0; 4]];
             positions[i] = *widen(simd, steps[i]);
         }
@@ -143,11 +143,11 @@ fn load<S: Simd, T: Real>(
 fn sum_from_leaves<S: Simd, T: Real>(simd: S, walk: &Walk, scratch: &mut Scratch<T>) {
     let (steps, wrenches) = (&*scratch.positions, &mut *scratch.wrenches);
     for (slot, &parent) in walk.own_slots().zip(walk.parents()).rev() {
-        let slot = slot as u16;
-        let [force, torque] = wrenches[slot as usize];
-        let (force, step) = (widen(simd, force), widen(simd, steps[slot as usize]));
+        let slot = Slot::new(slot);
+        let [force, torque] = wrenches[slot.index()];
+        let (force, step) = (widen(simd, force), widen(simd, steps[slot.index()]));
         let moment = cycled(step.mul_sub(cycled(force), cycled(step) * force));
-        let [forces, torques] = &mut wrenches[parent as usize];
+        let [forces, torques] = &mut wrenches[parent.index()];
         *forces = *(widen(simd, *forces) + force);
         *torques = *(widen(simd, *torques) + (widen(simd, torque) + moment));
     }

@@ -5,41 +5,41 @@ use fearless_simd::prelude::*;
 
 use super::lanes::{Block, Lanes, Mask, cross, dot, splat, vectors};
 use super::measure::{measure_bond, measure_jump};
-use super::scatter::Scatter;
 use super::transpose::{gather, store_columns};
 use super::trigonometry::atan2;
-use super::{BLOCK, CpuPlan, map_indices};
+use super::{BLOCK, Part, RowsOut, map_indices};
 use crate::kinematics::Real;
-use crate::kinematics::stencil::{NearStencil, Stencil};
+use crate::kinematics::index::{Node, Numbered};
+use crate::kinematics::topology::stencil::{NearStencil, REACH, Stencil};
 
 /// Nodes that one thread takes at a time.
 const CHUNK: usize = 2048;
 
-/// How far a near stencil can reach either way.
-const REACH: usize = 128;
-
 /// The numbers of the points within reach of a block. Its fixed size spares bounds checks.
 type Window<T> = [T; 3 * (BLOCK + 2 * REACH)];
 
-impl CpuPlan {
-    pub(super) fn find_internal<T: Real>(&self, positions: &[[T; 3]], internal: &mut [[T; 4]]) {
+impl Part {
+    pub(super) fn find_internal<T: Real>(
+        &self,
+        positions: &[[T; 3]],
+        [internal, rotations]: RowsOut<T>,
+    ) {
         let (stencils, count) = (&self.stencils, self.node_count);
-        let internal = Scatter::new(internal);
         map_indices(count.div_ceil(CHUNK), |chunk| {
             let (start, end) = (chunk * CHUNK, count.min((chunk + 1) * CHUNK));
             // SAFETY: each node belongs to one chunk.
             let rows = unsafe { internal.slice(start..end) };
             dispatch!(self.level, simd => measure_near(simd, self, positions, start, rows));
             let [[far_start, jump_start], [far_end, jump_end]] =
-                [start, end].map(|node| stencils.listed_before(node));
+                [start, end].map(|node| stencils.listed_before(Node::new(node)));
             for &stencil in &stencils.far[far_start..far_end] {
-                rows[stencil.node as usize - start] = measure_bond(positions, stencil);
+                rows[stencil.node.index() - start] = measure_bond(positions, stencil);
             }
             for (entry, &jump) in (jump_start..).zip(&stencils.jumps[jump_start..jump_end]) {
                 let [translation, rotation] = measure_jump(positions, jump, &stencils.jump_parents);
-                rows[jump.node as usize - start] = translation;
-                // SAFETY: each jump belongs to one chunk, and its rotation row follows all the nodes'.
-                unsafe { internal.write(count + entry, rotation) };
+                rows[jump.node.index() - start] = translation;
+                // SAFETY: each jump belongs to one chunk.
+                unsafe { rotations.write(entry, rotation) };
             }
         });
     }
@@ -56,7 +56,7 @@ pub(super) fn coincidences(block: &[NearStencil]) -> [u64; 3] {
 #[inline(always)]
 fn measure_near<S: Simd, T: Real>(
     simd: S,
-    plan: &CpuPlan,
+    plan: &Part,
     positions: &[[T; 3]],
     start: usize,
     output: &mut [[T; 4]],
@@ -94,9 +94,9 @@ fn measure_near<S: Simd, T: Real>(
             let i = irregular.trailing_zeros() as usize;
             irregular &= irregular - 1;
             if let Some(steps) = near.get(i).filter(|steps| steps[0] != 0) {
-                let node = (first + i) as u32;
+                let node = Node::new(first + i);
                 let [parent, grandparent, sibling, child] =
-                    steps.map(|step| node.wrapping_add_signed(step.into()));
+                    steps.map(|step| Node(node.0.wrapping_add_signed(step.into())));
                 rows[i] =
                     measure_bond(positions, Stencil { node, parent, grandparent, sibling, child });
             }

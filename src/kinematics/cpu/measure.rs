@@ -5,8 +5,8 @@ use std::f64::consts::PI;
 use glam::{DQuat, DVec3};
 
 use crate::kinematics::Real;
-use crate::kinematics::forest::NONE;
-use crate::kinematics::stencil::{JumpStencil, Stencil};
+use crate::kinematics::index::{Node, Numbered};
+use crate::kinematics::topology::stencil::{JumpStencil, Stencil};
 
 /// The directions in a stencil, and the normals of the planes that they span.
 struct Axes {
@@ -66,7 +66,7 @@ pub(super) fn measure_jump<T: Real>(
             Axes::new(positions, Stencil { node, parent: node, grandparent, sibling, child: node })
                 .rotation();
     }
-    if parent_entry != NONE {
+    if parent_entry != JumpStencil::ROOT {
         let parent = parents[parent_entry as usize];
         let into_parent = Axes::new(positions, parent).rotation().conjugate();
         translation = into_parent * (translation - point(positions, parent.node));
@@ -78,8 +78,8 @@ pub(super) fn measure_jump<T: Real>(
     [translation, turn].map(|vector| vector.extend(0.0).to_array().map(T::from_f64))
 }
 
-fn point<T: Real>(positions: &[[T; 3]], node: u32) -> DVec3 {
-    positions[node as usize].map(T::to_f64).into()
+fn point<T: Real>(positions: &[[T; 3]], node: Node) -> DVec3 {
+    positions[node.index()].map(T::to_f64).into()
 }
 
 /// The direction and length of `vector`. No length at all points along x.

@@ -1,8 +1,9 @@
 //! The passes on CPU threads.
 //!
-//! A thread takes a tile. Most segments lie whole in one tile and need no carry. One too long for
+//! A thread takes a member of the batch, or a tile of a large one. Most segments lie whole in one tile and need no carry. One too long for
 //! that is scanned by reducing each of its tiles, scanning those aggregates and walking the tiles
-//! again. The tiles depend on the forest alone, so the bits do not depend on the number of threads.
+//! again. The tiles depend on their forest alone, so neither the number of threads nor the rest
+//! of the batch changes a bit.
 //! Within a tile, each stage takes a vector of nodes at a time, in the widest vectors the CPU has.
 
 mod forward;
@@ -10,8 +11,8 @@ mod gradient;
 mod inverse;
 pub(crate) mod lanes;
 mod measure;
+mod members;
 mod orient;
-mod passes;
 mod prefetch;
 mod project;
 mod scatter;
@@ -26,10 +27,13 @@ use std::ops::Range;
 
 use fearless_simd::Level;
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
-use super::Forest;
-use super::partition::{Limits, Partition, Role};
-use super::stencil::Stencils;
+use super::index::Slot;
+use super::topology::partition::{Limits, Partition, Role};
+use super::topology::stencil::Stencils;
+use super::topology::trees::Trees;
+pub(super) use members::run;
 use walk::Walk;
 
 /// The largest tile keeps a thread's scratch within a core's L2 cache, and holds nearly any
@@ -41,8 +45,10 @@ const LIMITS: Limits =
 const BLOCK: usize = 64;
 
 /// What the passes need to know of a forest, for either precision.
-pub(super) struct CpuPlan {
+#[derive(Serialize, Deserialize)]
+pub(super) struct Part {
     /// The instruction set that the passes run in.
+    #[serde(skip, default = "Level::new")]
     level: Level,
     node_count: usize,
     tiles: Box<[Tile]>,
@@ -52,6 +58,7 @@ pub(super) struct CpuPlan {
     coincidences: Box<[[u64; 3]]>,
 }
 
+#[derive(Serialize, Deserialize)]
 struct Tile {
     walk: Walk,
     /// Whether the first segment comes from the tile before.
@@ -61,27 +68,38 @@ struct Tile {
     links: Range<usize>,
     exports: Range<usize>,
     /// The slot of each export in `walk`, and the links that hang from it.
-    export_slots: Vec<(u16, Range<usize>)>,
+    export_slots: Vec<(Slot, Range<usize>)>,
 }
 
+#[derive(Serialize, Deserialize)]
 struct Exit {
     /// The spine of the tile's last segment, alone.
     spine: Walk,
     /// The slot, in the tile's own walk, of the node that the next tile hangs from.
-    slot: u16,
+    slot: Slot,
     /// Whether that segment starts in this tile.
     has_head: bool,
 }
 
-impl CpuPlan {
-    pub fn new(forest: &Forest) -> Self {
-        let partition = Partition::new(forest, &LIMITS);
-        let tiles = map_indices(partition.tiles.len(), |tile| Tile::new(forest, &partition, tile));
-        let mut stencils = Stencils::new(forest);
-        stencils.near.resize(forest.node_count().next_multiple_of(BLOCK), [0; 4]);
+/// One forest's internal coordinates. In a batch its two kinds of rows lie apart.
+#[derive(Clone, Copy)]
+struct Rows<'a, T> {
+    nodes: &'a [[T; 4]],
+    rotations: &'a [[T; 4]],
+}
+
+/// Where such rows are written: the nodes', and then the rotations'.
+type RowsOut<'a, T> = [scatter::Scatter<'a, [T; 4]>; 2];
+
+impl Part {
+    pub fn new(trees: &Trees) -> Self {
+        let partition = Partition::new(trees, &LIMITS);
+        let tiles = map_indices(partition.tiles.len(), |tile| Tile::new(trees, &partition, tile));
+        let mut stencils = Stencils::new(trees);
+        stencils.near.resize(trees.node_count().next_multiple_of(BLOCK), [0; 4]);
         Self {
             level: Level::new(),
-            node_count: forest.node_count(),
+            node_count: trees.node_count(),
             tiles: tiles.into(),
             generations: partition.generations.into(),
             coincidences: stencils.near.chunks(BLOCK).map(inverse::coincidences).collect(),
@@ -91,14 +109,12 @@ impl CpuPlan {
 }
 
 impl Tile {
-    fn new(forest: &Forest, partition: &Partition, index: usize) -> Self {
+    fn new(trees: &Trees, partition: &Partition, index: usize) -> Self {
         let tile = &partition.tiles[index];
-        let (order, roles) =
-            (&partition.order[tile.ranks.clone()], &partition.roles[tile.ranks.clone()]);
+        let (order, roles) = partition.nodes_of(index);
         let imports = &partition.links[tile.links.clone()];
-        let index_of =
-            |node: u32| (partition.ranks[node as usize] as usize).wrapping_sub(tile.ranks.start);
-        let (walk, slots) = Walk::new(forest, order, roles, imports, |_, parent| index_of(parent));
+        let index_of = |node| partition.place_in(index, node);
+        let (walk, slots) = Walk::new(trees, order, roles, imports, |_, parent| index_of(parent));
 
         let exit = partition.continues(index + 1).then(|| {
             let head = roles.iter().rposition(|&role| role == Role::Head);
@@ -106,7 +122,7 @@ impl Tile {
             let (nodes, roles): (Vec<_>, Vec<_>) = on_spine.map(|i| (order[i], roles[i])).unzip();
             let slot = slots[index_of(nodes[nodes.len() - 1])];
             let imports = &imports[imports.len().saturating_sub(1)..];
-            let (spine, _) = Walk::new(forest, &nodes, &roles, imports, |index, _| index - 1);
+            let (spine, _) = Walk::new(trees, &nodes, &roles, imports, |index, _| index - 1);
             Exit { spine, slot, has_head: head.is_some() }
         });
         let export_slots = partition.exports[tile.exports.clone()]

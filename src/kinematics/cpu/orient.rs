@@ -9,7 +9,6 @@ use fearless_simd::f64x4;
 use fearless_simd::prelude::*;
 use glam::DVec3;
 
-use super::BLOCK;
 use super::lanes::{
     Block, Lanes, load, narrow, narrow_vector, permuted, splat, store, vectors, widen,
 };
@@ -18,8 +17,10 @@ use super::scratch::Scratch;
 use super::transpose::{load_columns, store_columns, store_columns_apart};
 use super::trigonometry::{half_sin_cos, wrapped};
 use super::walk::{Kind, Run};
+use super::{BLOCK, Rows};
 use crate::kinematics::Real;
 use crate::kinematics::frame::rotation_from_vector;
+use crate::kinematics::index::Numbered;
 
 /// The nodes in a row that one lane takes of a chain.
 const STRETCH: usize = 4;
@@ -27,7 +28,7 @@ const STRETCH: usize = 4;
 /// Takes a walk's runs in order.
 pub(super) struct Orienter<'a, S, T> {
     simd: S,
-    internal: &'a [[T; 4]],
+    internal: Rows<'a, T>,
     lengths: Block<T>,
     /// Each stage's results replace those of the one before.
     rows: Block<[T; 4]>,
@@ -35,7 +36,7 @@ pub(super) struct Orienter<'a, S, T> {
 
 impl<'a, S: Simd, T: Real> Orienter<'a, S, T> {
     #[inline(always)]
-    pub fn new(simd: S, internal: &'a [[T; 4]]) -> Self {
+    pub fn new(simd: S, internal: Rows<'a, T>) -> Self {
         Self { simd, internal, lengths: Block::default(), rows: Block::default() }
     }
 
@@ -48,7 +49,7 @@ impl<'a, S: Simd, T: Real> Orienter<'a, S, T> {
             Kind::Twigs => self.orient_twigs(run, scratch),
         }
         for (index, _) in run.jumps() {
-            let translation = vector(self.internal[run.nodes()[index] as usize]);
+            let translation = vector(self.internal.nodes[run.nodes()[index].index()]);
             let step = scratch.rotation(run.parents()[index]) * translation;
             self.rows[index] = narrow(step.extend(0.0).into());
         }
@@ -65,17 +66,18 @@ impl<'a, S: Simd, T: Real> Orienter<'a, S, T> {
             store_columns(bond_rotation::<S, T>(angles), &mut rows[i..]);
         }
         for (index, row) in run.jumps() {
-            rows[index] = narrow(rotation_from_vector(vector(internal[row])).into());
+            rows[index] =
+                narrow(rotation_from_vector(vector(internal.rotations[row.index()])).into());
         }
 
         // Most nodes hang from the one before, whose rotation stays in a register, unrounded.
         let (rotations, parents) = (&mut *scratch.rotations, run.parents());
         let mut rotation = widen(simd, rotations[run.slot(0) - 1]);
-        let upcoming = Upcoming::new(internal.as_ptr(), run);
+        let upcoming = Upcoming::new(internal.nodes.as_ptr(), run);
         for i in 0..run.len {
             upcoming.prefetch(i);
-            if usize::from(parents[i]) != run.slot(i) - 1 {
-                rotation = widen(simd, rotations[usize::from(parents[i])]);
+            if parents[i].index() != run.slot(i) - 1 {
+                rotation = widen(simd, rotations[parents[i].index()]);
             }
             rotation = product(rotation, widen(simd, rows[i]));
             rotations[run.slot(i)] = narrow_vector(rotation);
@@ -93,8 +95,8 @@ impl<'a, S: Simd, T: Real> Orienter<'a, S, T> {
     fn orient_chain(&mut self, run: &Run, scratch: &mut Scratch<T>) {
         let Self { simd, internal, ref mut rows, .. } = *self;
         let rotations = &mut *scratch.rotations;
-        let upcoming = Upcoming::new(internal.as_ptr(), run);
-        let mut carry = widen(simd, rotations[usize::from(run.parents()[0])]);
+        let upcoming = Upcoming::new(internal.nodes.as_ptr(), run);
+        let mut carry = widen(simd, rotations[run.parents()[0].index()]);
         for first_stretch in vectors::<S, T>(BLOCK / STRETCH) {
             let (first, zero) = (STRETCH * first_stretch, splat::<S, T>(simd, 0.0));
             let (mut lengths, mut partial) = ([zero; STRETCH], [[zero; 4]; STRETCH]);
@@ -138,7 +140,7 @@ impl<'a, S: Simd, T: Real> Orienter<'a, S, T> {
             store_columns(along_x::<S, T>(rotation, length), &mut rows[i..]);
         }
         for (index, row) in run.jumps() {
-            let later = rotation_from_vector(vector(internal[row]));
+            let later = rotation_from_vector(vector(internal.rotations[row.index()]));
             let rotation = scratch.rotation(run.parents()[index]) * later;
             scratch.rotations[run.slot(index)] = narrow(rotation.into());
         }
@@ -153,9 +155,9 @@ pub(super) fn bond_columns<S: Simd, T: Real>(
     first: usize,
     stride: usize,
     bond_bits: u64,
-    internal: &[[T; 4]],
+    internal: Rows<T>,
 ) -> [Lanes<S, T>; 4] {
-    let [length, angle, torsion, offset] = run.gather_by_node(simd, first, stride, internal);
+    let [length, angle, torsion, offset] = run.gather_by_node(simd, first, stride, internal.nodes);
     let largest = angle.abs().max(torsion.abs()).max(offset.abs());
     let outside = (!largest.simd_le(splat::<S, T>(simd, PI))).to_bitmask();
     if outside & bond_bits == 0 {

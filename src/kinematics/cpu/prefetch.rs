@@ -4,6 +4,7 @@
 //! moves steadily through them. So each run of the trunk asks for a line for each of its nodes.
 
 use super::walk::Run;
+use crate::kinematics::index::Numbered;
 
 pub(super) const CACHE_LINE: usize = 64;
 
@@ -17,7 +18,7 @@ pub(super) struct Upcoming(*const u8);
 impl Upcoming {
     #[inline(always)]
     pub fn new<U>(array: *const U, run: &Run) -> Self {
-        Self(array.wrapping_add(run.nodes()[0] as usize + LEAD).cast())
+        Self(array.wrapping_add(run.nodes()[0].index() + LEAD).cast())
     }
 
     #[inline(always)]

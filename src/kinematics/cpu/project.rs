@@ -6,22 +6,23 @@ use glam::{DQuat, DVec3};
 use super::lanes::{Block, Lanes, cross, dot, narrow, narrow_vector, splat, vectors, widen};
 use super::orient::{bond_columns, vector};
 use super::prefetch::Upcoming;
-use super::scatter::Scatter;
 use super::scratch::{Scratch, Wrench};
 use super::transpose::{load_columns, store_columns};
 use super::trigonometry::sin_cos;
 use super::walk::{Kind, Walk};
+use super::{Rows, RowsOut};
 use crate::kinematics::Real;
 use crate::kinematics::frame::rotation_from_vector;
+use crate::kinematics::index::{Numbered, Slot};
 
 /// Resolves each slot's wrench along the axes of its degrees of freedom.
 #[inline(always)]
 pub(super) fn project<S: Simd, T: Real>(
     simd: S,
     walk: &Walk,
-    internal: &[[T; 4]],
+    internal: Rows<T>,
     scratch: &Scratch<T>,
-    gradient: Scatter<[T; 4]>,
+    [gradient, rotation_gradient]: RowsOut<T>,
 ) {
     let [mut rows, mut forces, mut torques] = [Block::default(); 3];
     for run in walk.runs() {
@@ -43,16 +44,19 @@ pub(super) fn project<S: Simd, T: Real>(
             store_columns(bond_gradient::<S, T>(row, force, torque), &mut rows[i..]);
         }
         for (index, row) in run.jumps() {
-            let slot = run.slot(index) as u16;
-            let [translation, rotation] =
-                jump_gradient(vector(internal[row]), scratch.rotation(slot), scratch.wrench(slot));
+            let slot = Slot::new(run.slot(index));
+            let [translation, rotation] = jump_gradient(
+                vector(internal.rotations[row.index()]),
+                scratch.rotation(slot),
+                scratch.wrench(slot),
+            );
             rows[index] = narrow(translation.extend(0.0).into());
             // SAFETY: each jump belongs to one tile.
-            unsafe { gradient.write(row, narrow(rotation.extend(0.0).into())) };
+            unsafe { rotation_gradient.write(row.index(), narrow(rotation.extend(0.0).into())) };
         }
         for (&node, &row) in run.nodes().iter().zip(rows.iter()) {
             // SAFETY: each node belongs to one tile.
-            unsafe { gradient.write(node as usize, row) };
+            unsafe { gradient.write(node.index(), row) };
         }
     }
 }

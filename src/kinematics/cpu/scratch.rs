@@ -6,10 +6,11 @@ use glam::{DQuat, DVec3};
 
 use super::prefetch::CACHE_LINE;
 use crate::kinematics::Real;
+use crate::kinematics::index::{Numbered, Slot};
 
 const SLOTS: usize = 1 << 16;
 
-/// An entry for every `u16`, so that indexing by slot needs no bounds check.
+/// An entry for every [`Slot`], so that indexing by slot needs no bounds check.
 pub(super) type BySlot<T> = [T; SLOTS];
 
 /// A rigid transform.
@@ -59,25 +60,25 @@ impl<T: Real> Scratch<'_, T> {
     }
 
     #[inline(always)]
-    pub fn rotation(&self, slot: u16) -> DQuat {
-        DQuat::from_array(self.rotations[slot as usize].map(T::to_f64)).normalize()
+    pub fn rotation(&self, slot: Slot) -> DQuat {
+        DQuat::from_array(self.rotations[slot.index()].map(T::to_f64)).normalize()
     }
 
     #[inline(always)]
-    pub fn pose(&self, slot: u16) -> Pose {
-        let position = DVec3::from_slice(&self.positions[slot as usize]);
+    pub fn pose(&self, slot: Slot) -> Pose {
+        let position = DVec3::from_slice(&self.positions[slot.index()]);
         Pose { rotation: self.rotation(slot), position }
     }
 
     #[inline(always)]
-    pub fn wrench(&self, slot: u16) -> Wrench {
-        let [force, torque] = &self.wrenches[slot as usize];
+    pub fn wrench(&self, slot: Slot) -> Wrench {
+        let [force, torque] = &self.wrenches[slot.index()];
         Wrench { force: DVec3::from_slice(force), torque: DVec3::from_slice(torque) }
     }
 
-    pub fn add_wrench(&mut self, slot: u16, other: Wrench) {
+    pub fn add_wrench(&mut self, slot: Slot, other: Wrench) {
         let Wrench { force, torque } = self.wrench(slot);
-        self.wrenches[slot as usize] =
+        self.wrenches[slot.index()] =
             [force + other.force, torque + other.torque].map(|sum| sum.extend(0.0).into());
     }
 }

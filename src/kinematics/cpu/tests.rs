@@ -3,9 +3,10 @@
 use fearless_simd::Level;
 use glam::{DMat4, DVec3};
 
-use super::CpuPlan;
+use super::scatter::Scatter;
 use super::walk::Kind;
-use crate::kinematics::{Forest, Frame, Joint, Real};
+use super::{Part, Rows, RowsOut};
+use crate::kinematics::{Dof, Forest, Frame, Joint, Real};
 
 fn levels() -> Vec<Level> {
     let best = Level::new();
@@ -59,7 +60,8 @@ fn serial_frames(forest: &Forest, internal: &[[f64; 4]]) -> Vec<DMat4> {
     let mut frames: Vec<DMat4> = Vec::new();
     for (node, joint) in forest.joints().enumerate() {
         let three = |row: usize| DVec3::from_slice(&internal[row]).to_array();
-        let jump = || Frame::jump(three(node), three(forest.rotation_row(node as u32) as usize));
+        let rotation_row = || forest.index(node, Dof::RotationX).expect("it is a jump") / 4;
+        let jump = || Frame::jump(three(node), three(rotation_row()));
         frames.push(match joint {
             Joint::Root => jump().into(),
             Joint::Jump(parent) => frames[parent] * DMat4::from(jump()),
@@ -75,6 +77,15 @@ fn serial_positions(forest: &Forest, internal: &[[f64; 4]]) -> Vec<[f64; 3]> {
 
 fn narrow<T: Real, const N: usize>(rows: &[[f64; N]]) -> Vec<[T; N]> {
     rows.iter().map(|row| row.map(T::from_f64)).collect()
+}
+
+fn split<'a, T>(forest: &Forest, rows: &'a [[T; 4]]) -> Rows<'a, T> {
+    let (nodes, rotations) = rows.split_at(forest.node_count());
+    Rows { nodes, rotations }
+}
+
+fn split_out<'a, T: Real>(forest: &Forest, rows: &'a mut [[T; 4]]) -> RowsOut<'a, T> {
+    <[_; 2]>::from(rows.split_at_mut(forest.node_count())).map(Scatter::new)
 }
 
 /// Holds every number to `tolerance`, as a fraction of the largest that is expected.
@@ -96,7 +107,7 @@ fn assert_close<T: Real, const N: usize>(
 
 fn check<T: Real>(tolerance: f64) {
     let forest = forest();
-    let (mut plan, internal) = (CpuPlan::new(&forest), internal(&forest));
+    let (mut plan, internal) = (Part::new(forest.trees()), internal(&forest));
     assert!(plan.generations.len() > 1 && plan.tiles.iter().any(|tile| tile.continues));
     for kind in [Kind::Trunk, Kind::Chain, Kind::Twigs] {
         assert!(plan.tiles[0].walk.runs().any(|run| run.kind == kind));
@@ -106,18 +117,18 @@ fn check<T: Real>(tolerance: f64) {
     let forces: Vec<_> = (0..positions.len()).map(|i| [1, 2, 3].map(|k| noise(k * i))).collect();
     // The tests of the public interface hold this one to a serial loop.
     let mut gradient = internal.clone();
-    plan.gradient(&internal, &forces, &mut gradient);
+    plan.find_gradient(split(&forest, &internal), &forces, split_out(&forest, &mut gradient));
 
     let points = || vec![[T::from_f64(f64::NAN); 3]; forest.node_count()];
     let rows = || vec![[T::from_f64(f64::NAN); 4]; forest.row_count()];
     for level in levels() {
         plan.level = level;
         let mut found = points();
-        plan.forward(&narrow(&internal), &mut found);
+        plan.find_positions(split(&forest, &narrow(&internal)), Scatter::new(&mut found));
         assert_close(&format!("forward in {level:?}"), &found, &positions, tolerance);
 
         let mut found = vec![Frame::<T>::default(); frames.len()];
-        plan.frames(&narrow(&internal), &mut found);
+        plan.find_frames(split(&forest, &narrow(&internal)), Scatter::new(&mut found));
         for column in 0..4 {
             let found: Vec<_> = found.iter().map(|frame| frame.columns[column]).collect();
             let expected: Vec<_> =
@@ -126,13 +137,14 @@ fn check<T: Real>(tolerance: f64) {
         }
 
         let mut found = rows();
-        plan.inverse(&narrow(&positions), &mut found);
+        plan.find_internal(&narrow(&positions), split_out(&forest, &mut found));
         let found: Vec<_> = found.iter().map(|row| row.map(T::to_f64)).collect();
         let rebuilt = serial_positions(&forest, &found);
         assert_close(&format!("inverse in {level:?}"), &rebuilt, &positions, tolerance);
 
         let mut found = rows();
-        plan.gradient(&narrow(&internal), &narrow(&forces), &mut found);
+        let output = split_out(&forest, &mut found);
+        plan.find_gradient(split(&forest, &narrow(&internal)), &narrow(&forces), output);
         assert_close(&format!("gradient in {level:?}"), &found, &gradient, tolerance);
     }
 }

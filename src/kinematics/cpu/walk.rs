@@ -3,18 +3,20 @@
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use super::BLOCK;
 use super::lanes::{Lanes, MOST_LANES};
 use super::scratch::{Pose, Scratch};
 use super::transpose::gather;
 use crate::kinematics::Real;
-use crate::kinematics::forest::{Forest, NONE};
-use crate::kinematics::partition::Role;
+use crate::kinematics::index::{Node, Numbered, RotationRow, Slot};
+use crate::kinematics::topology::partition::Role;
+use crate::kinematics::topology::trees::Trees;
 
 /// A walk's frames are numbered by slot: the origin, the carry, the imports, then its own nodes.
-const ORIGIN_SLOT: u16 = 0;
-pub(super) const CARRY_SLOT: u16 = 1;
+const ORIGIN_SLOT: Slot = Slot(0);
+pub(super) const CARRY_SLOT: Slot = Slot(1);
 pub(super) const FIRST_IMPORT_SLOT: usize = 2;
 
 /// A branch node with more than this many in its subtree is taken with the trunk. That bounds
@@ -24,13 +26,14 @@ const LARGEST_TWIG: u32 = 32;
 /// Nodes in *rounds*, which take turns. One is a block of the *trunk*, whose nodes hang from one
 /// another. The next is all the *twig* nodes whose parents are then done, which can be taken a
 /// vector at a time. Twigs follow their trunk closely, so their rows are still in the L1 cache.
+#[derive(Serialize, Deserialize)]
 pub(super) struct Walk {
     /// Padded, like `parents`, so that a whole vector can start at any node.
-    nodes: Vec<u32>,
+    nodes: Vec<Node>,
     /// The slot of each node's parent.
-    parents: Vec<u16>,
+    parents: Vec<Slot>,
     /// The index in `nodes` and the rotation row of each root and jump, ascending.
-    jumps: Vec<(u16, u32)>,
+    jumps: Vec<(u16, RotationRow)>,
     /// Where each run starts, and then where the last ends.
     starts: Vec<Start>,
     /// The export that each import slot holds.
@@ -40,14 +43,14 @@ pub(super) struct Walk {
 }
 
 /// A run's first index in a walk's `nodes` and `jumps`.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Start {
     node: u16,
     jump: u16,
     kind: Kind,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Kind {
     /// Nodes of the trunk.
     Trunk,
@@ -62,12 +65,12 @@ pub(super) enum Kind {
 pub(super) struct Run<'a> {
     pub kind: Kind,
     pub len: usize,
-    first_slot: u16,
+    first_slot: Slot,
     start: u16,
     /// Longer than `len` by a vector, like `parents`.
-    nodes: &'a [u32],
-    parents: &'a [u16],
-    jumps: &'a [(u16, u32)],
+    nodes: &'a [Node],
+    parents: &'a [Slot],
+    jumps: &'a [(u16, RotationRow)],
     node_count: usize,
 }
 
@@ -75,18 +78,18 @@ impl Walk {
     /// Takes nodes with parents before children, and returns the slot of each too.
     /// `parent_index` gives the index in `nodes` of a parent, from its child's index and its own id.
     pub fn new(
-        forest: &Forest,
-        nodes: &[u32],
+        trees: &Trees,
+        nodes: &[Node],
         roles: &[Role],
         imports: &[u32],
-        parent_index: impl Fn(usize, u32) -> usize,
-    ) -> (Self, Vec<u16>) {
-        let parent_of = |index: usize| parent_index(index, forest.parents[nodes[index] as usize]);
+        parent_index: impl Fn(usize, Node) -> usize,
+    ) -> (Self, Vec<Slot>) {
+        let parent_of = |index: usize| parent_index(index, trees.parents[nodes[index]]);
         let mut rounds = vec![0_u16; nodes.len()];
         let mut trunk_count = 0;
         for (index, (&node, &role)) in nodes.iter().zip(roles).enumerate() {
             // The trunk has the even rounds, and twigs have the odd ones.
-            rounds[index] = if role != Role::Branch || forest.sizes[node as usize] > LARGEST_TWIG {
+            rounds[index] = if role != Role::Branch || trees.sizes[node] > LARGEST_TWIG {
                 trunk_count += 1;
                 2 * ((trunk_count - 1) / BLOCK) as u16
             } else {
@@ -102,25 +105,25 @@ impl Walk {
             jumps: Vec::new(),
             starts: Vec::new(),
             imports: imports.to_vec(),
-            node_count: forest.node_count(),
+            node_count: trees.node_count(),
         };
-        let (mut slots, mut import_slot) = (vec![0; nodes.len()], FIRST_IMPORT_SLOT as u16);
+        let (mut slots, mut import_slot) = (vec![ORIGIN_SLOT; nodes.len()], FIRST_IMPORT_SLOT);
         for (index, (&node, &round)) in nodes.iter().zip(&rounds).enumerate() {
             let place = free[usize::from(round)];
             free[usize::from(round)] += 1;
-            slots[index] = walk.own_slots().start as u16 + place;
+            slots[index] = Slot::new(walk.own_slots().start + usize::from(place));
             walk.nodes[usize::from(place)] = node;
             walk.parents[usize::from(place)] = match roles[index] {
-                _ if forest.parents[node as usize] == NONE => ORIGIN_SLOT,
+                _ if trees.is_root(node) => ORIGIN_SLOT,
                 Role::Head => {
                     import_slot += 1;
-                    import_slot - 1
+                    Slot::new(import_slot - 1)
                 }
                 _ if index == 0 => CARRY_SLOT,
                 _ => slots[parent_of(index)],
             };
-            if !forest.bonded[node as usize] {
-                walk.jumps.push((place, forest.rotation_row(node)));
+            if !trees.bonded[node] {
+                walk.jumps.push((place, trees.rotation_row(node)));
             }
         }
         walk.jumps.sort_unstable();
@@ -139,7 +142,7 @@ impl Walk {
                 let kind = if round % 2 == 1 {
                     Kind::Twigs
                 } else if jump == jumps_before(bounds[1])
-                    && parents.eq((first_slot..).take(BLOCK - 1))
+                    && parents.eq((first_slot..).take(BLOCK - 1).map(Slot))
                 {
                     Kind::Chain
                 } else {
@@ -170,7 +173,7 @@ impl Walk {
                 Run {
                     kind: bounds[0].kind,
                     len: BLOCK.min(end - start),
-                    first_slot: (self.own_slots().start + start) as u16,
+                    first_slot: Slot::new(self.own_slots().start + start),
                     start: bounds[0].node,
                     nodes: &self.nodes[start..end + MOST_LANES],
                     parents: &self.parents[start..end + MOST_LANES],
@@ -183,7 +186,7 @@ impl Walk {
 
     /// The slot of each node's parent.
     #[inline(always)]
-    pub fn parents(&self) -> &[u16] {
+    pub fn parents(&self) -> &[Slot] {
         &self.parents[..self.own_slots().len()]
     }
 
@@ -210,7 +213,7 @@ fn round_starts(rounds: &[u16]) -> Vec<u16> {
 impl<'a> Run<'a> {
     #[inline(always)]
     pub fn slot(&self, index: usize) -> usize {
-        usize::from(self.first_slot) + index
+        self.first_slot.index() + index
     }
 
     #[inline(always)]
@@ -219,21 +222,21 @@ impl<'a> Run<'a> {
     }
 
     #[inline(always)]
-    pub fn nodes(&self) -> &'a [u32] {
+    pub fn nodes(&self) -> &'a [Node] {
         &self.nodes[..self.len]
     }
 
     /// The slot of each node's parent.
     #[inline(always)]
-    pub fn parents(&self) -> &'a [u16] {
+    pub fn parents(&self) -> &'a [Slot] {
         &self.parents[..self.len]
     }
 
     /// The index and rotation row of each root and jump.
     #[inline(always)]
-    pub fn jumps(&self) -> impl Iterator<Item = (usize, usize)> + use<'a> {
+    pub fn jumps(&self) -> impl Iterator<Item = (usize, RotationRow)> + use<'a> {
         let start = self.start;
-        self.jumps.iter().map(move |&(index, row)| ((index - start).into(), row as usize))
+        self.jumps.iter().map(move |&(index, row)| ((index - start).into(), row))
     }
 
     /// A bit for each bonded node.
@@ -254,7 +257,7 @@ impl<'a> Run<'a> {
         assert!(self.node_count <= rows.len());
         let nodes = &self.nodes[first..][..=stride * (Lanes::<S, T>::LEN - 1)];
         // SAFETY: every node is within `rows`, as asserted.
-        gather(simd, |lane| unsafe { rows.get_unchecked(nodes[stride * lane] as usize) })
+        gather(simd, |lane| unsafe { rows.get_unchecked(nodes[stride * lane].index()) })
     }
 
     /// The columns of the rows, by slot, of the parents of the vector of nodes from index `first`.
@@ -266,6 +269,6 @@ impl<'a> Run<'a> {
         rows: &[[T; 4]],
     ) -> [Lanes<S, T>; 4] {
         let parents = &self.parents[first..][..Lanes::<S, T>::LEN];
-        gather(simd, |lane| &rows[usize::from(parents[lane])])
+        gather(simd, |lane| &rows[parents[lane].index()])
     }
 }

@@ -1,177 +1,116 @@
 //! The passes on a GPU for data in host memory, cut into jobs whose transfers overlap.
+//!
+//! A job is a range of a batch's parts, or several whole conformers. Each part has its own tiles,
+//! so the cuts change no bit.
 
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
-use rayon::prelude::*;
+use bytemuck::{cast_slice, cast_slice_mut};
 
+use super::kernels::{Kernels, Variant};
+use super::part::PART_NODES;
+use super::passes::{CudaPasses, parts};
 use super::pipeline::{Job, Pipeline};
-use super::{CudaEnsemble, CudaPlan};
 use crate::Result;
-use crate::cuda::{Event, Gpu, Stream};
-use crate::kinematics::ensemble::Shape;
-use crate::kinematics::{Forest, Frame, Real};
+use crate::cuda::Gpu;
+use crate::kinematics::Real;
+use crate::kinematics::pass::{Operand, Pass, Sizes, Subject};
 
-/// Nodes in one job: enough that its copies reach the link's full speed, and few enough that the
-/// pipeline soon fills.
-const JOB_NODES: usize = 1 << 16;
+/// A job takes at most this many conformers of a small batch, since each needs scratch.
+const MOST_CONFORMERS: usize = 256;
 
-type Input<'a> = [&'a [u8]; 2];
-
-const NOTHING: Input = [&[], &[]];
-
-/// A run of whole trees: its nodes, its rotation rows and its plan.
-struct Part<T: Real> {
+/// A range of one conformer's nodes and of its rotation rows, with the passes over them.
+struct Section<T: Real> {
     nodes: Range<usize>,
     rotations: Range<usize>,
-    plan: CudaPlan<T>,
+    /// It is locked only while a job's kernels are queued.
+    passes: Mutex<CudaPasses<T>>,
 }
 
-impl<T: Real> Part<T> {
-    fn rows<'a>(&self, rows: &'a [[T; 4]]) -> Input<'a> {
-        [cast_slice(&rows[self.nodes.clone()]), cast_slice(&rows[self.rotations.clone()])]
-    }
-
-    fn vectors<'a>(&self, vectors: &'a [[T; 3]]) -> Input<'a> {
-        [cast_slice(&vectors[self.nodes.clone()]), &[]]
-    }
-}
-
-pub(in crate::kinematics) struct HostPlan<T: Real> {
-    parts: Vec<Part<T>>,
+pub(in crate::kinematics) struct HostPasses<T: Real> {
+    sizes: Sizes,
+    sections: Vec<Section<T>>,
+    /// More than one only where there is a single section.
+    conformers_per_job: usize,
     pipeline: Pipeline,
 }
 
-impl<T: Real> HostPlan<T> {
-    pub fn new(forest: &Forest, gpu: &Gpu) -> Result<Self> {
-        let part = |nodes: Range<usize>| {
-            let plan = CudaPlan::new(&forest.part(nodes.clone()), gpu)?;
-            Ok(Part { rotations: forest.rotation_rows(&nodes), nodes, plan })
+impl<T: Real> HostPasses<T> {
+    pub fn new(subject: &Subject<T>, gpu: &Gpu) -> Result<Self> {
+        let sizes = subject.sizes();
+        let mut conformers_per_job = PART_NODES.div_ceil(sizes.nodes.max(1));
+        let all = match subject {
+            Subject::Ensemble(_) => {
+                let passes = CudaPasses::new(subject, gpu, conformers_per_job)?;
+                conformers_per_job =
+                    conformers_per_job.next_multiple_of(passes.conformers_per_repeat());
+                vec![passes]
+            }
+            Subject::Batch(batch) => {
+                conformers_per_job = conformers_per_job.min(MOST_CONFORMERS);
+                let (kernels, mut nodes) = (Kernels::shared::<T>(gpu, Variant::Plain)?, 0);
+                let parts = parts(batch, &kernels);
+                let runs = parts.split_inclusive(|part| {
+                    nodes = if nodes < PART_NODES { nodes } else { 0 } + part.node_count;
+                    nodes >= PART_NODES
+                });
+                let join = |run: &[_]| {
+                    CudaPasses::join(gpu, run.to_vec(), kernels.clone(), None, conformers_per_job)
+                };
+                runs.map(join).collect::<Result<_>>()?
+            }
         };
-        let parts = forest.independent_ranges(JOB_NODES).into_par_iter().map(part);
-        let parts: Vec<_> = parts.collect::<Result<_>>()?;
-        let side_by_side = parts.iter().map(|part| part.plan.side_by_side()).min();
-        Ok(Self { parts, pipeline: Pipeline::new(gpu, side_by_side.unwrap_or(1)) })
-    }
-
-    pub fn forward(&mut self, internal: &[[T; 4]], positions: &mut [[T; 3]]) -> Result<()> {
-        let jobs = jobs(&mut self.parts, positions, |part| [part.rows(internal), NOTHING]);
-        self.pipeline.run(jobs, |plan, stream, [rows, _], output| {
-            plan.forward(stream, rows.cast()?, output.cast()?)
-        })
-    }
-
-    pub fn frames(&mut self, internal: &[[T; 4]], frames: &mut [Frame<T>]) -> Result<()> {
-        let jobs = jobs(&mut self.parts, frames, |part| [part.rows(internal), NOTHING]);
-        self.pipeline.run(jobs, |plan, stream, [rows, _], output| {
-            plan.frames(stream, rows.cast()?, output.cast()?)
-        })
-    }
-
-    pub fn inverse(&mut self, positions: &[[T; 3]], internal: &mut [[T; 4]]) -> Result<()> {
-        let jobs = jobs(&mut self.parts, internal, |part| [part.vectors(positions), NOTHING]);
-        self.pipeline.run(jobs, |plan, stream, [positions, _], output| {
-            plan.inverse(stream, positions.cast()?, output.cast()?)
-        })
-    }
-
-    pub fn gradient(
-        &mut self,
-        internal: &[[T; 4]],
-        forces: &[[T; 3]],
-        gradient: &mut [[T; 4]],
-    ) -> Result<()> {
-        let jobs =
-            jobs(&mut self.parts, gradient, |part| [part.rows(internal), part.vectors(forces)]);
-        self.pipeline.run(jobs, |plan, stream, [rows, forces], output| {
-            plan.gradient(stream, rows.cast()?, forces.cast()?, output.cast()?)
-        })
-    }
-}
-
-/// A job for each part. `output` has a value for each node and, if it holds rows, the rotations'.
-fn jobs<'a, T: Real, V: Pod>(
-    parts: &'a mut [Part<T>],
-    output: &'a mut [V],
-    inputs: impl Fn(&Part<T>) -> [Input<'a>; 2],
-) -> Vec<Job<'a, &'a mut CudaPlan<T>>> {
-    let node_count = parts.last().map_or(0, |part| part.nodes.end);
-    let (mut nodes, mut rotations) = output.split_at_mut(node_count);
-    let job = |part: &'a mut Part<T>| {
-        let head = nodes.split_off_mut(..part.nodes.len()).unwrap_or_default();
-        let tail = rotations.split_off_mut(..part.rotations.len()).unwrap_or_default();
-        let output = [cast_slice_mut(head), cast_slice_mut(tail)];
-        Job { inputs: inputs(part), output, state: &mut part.plan }
-    };
-    parts.iter_mut().map(job).collect()
-}
-
-pub(in crate::kinematics) struct HostEnsemble<T: Real> {
-    /// All jobs share its scratch, so each waits for the event that the one before left.
-    ensemble: Mutex<(CudaEnsemble<T>, Option<Event>)>,
-    /// The nodes and values of one job.
-    job: Shape,
-    pipeline: Pipeline,
-}
-
-impl<T: Real> HostEnsemble<T> {
-    pub fn new(forest: &Forest, base: &[[T; 4]], free: &[usize], gpu: &Gpu) -> Result<Self> {
-        let ensemble = CudaEnsemble::new(forest, base, free, gpu)?;
-        let conformers = JOB_NODES.div_ceil(forest.node_count().max(1));
-        let conformers = conformers.next_multiple_of(ensemble.conformers_per_group());
-        let job =
-            Shape { nodes: conformers * forest.node_count(), values: conformers * free.len() };
-        Ok(Self {
-            ensemble: Mutex::new((ensemble, None)),
-            job,
-            pipeline: Pipeline::new(gpu, usize::MAX),
-        })
-    }
-
-    /// There must be at least one position.
-    pub fn forward(&mut self, values: &[T], positions: &mut [[T; 3]]) -> Result<()> {
-        let mut values = values.chunks(self.job.values.max(1));
-        let jobs = positions.chunks_mut(self.job.nodes).map(|positions| Job {
-            inputs: [[cast_slice(values.next().unwrap_or_default()), &[]], NOTHING],
-            output: [cast_slice_mut(positions), &mut []],
-            state: &self.ensemble,
+        let (mut nodes, mut rotations) = (0..0, sizes.nodes..sizes.nodes);
+        let sections = all.into_iter().map(|passes| {
+            let own = passes.sizes();
+            nodes = nodes.end..nodes.end + own.nodes;
+            rotations = rotations.end..rotations.end + own.rows - own.nodes;
+            Section { nodes: nodes.clone(), rotations: rotations.clone(), passes: passes.into() }
         });
-        self.pipeline.run(jobs.collect(), |shared, stream, [values, _], output| {
-            in_turn(shared, stream, |ensemble| {
-                ensemble.forward(stream, values.cast()?, output.cast()?)
-            })
+        Ok(Self {
+            sizes,
+            sections: sections.collect(),
+            conformers_per_job,
+            pipeline: Pipeline::new(gpu),
         })
     }
 
-    /// There must be at least one value.
-    pub fn gradient(&mut self, values: &[T], forces: &[[T; 3]], gradient: &mut [T]) -> Result<()> {
-        let inputs = values.chunks(self.job.values).zip(forces.chunks(self.job.nodes));
-        let jobs =
-            inputs.zip(gradient.chunks_mut(self.job.values)).map(|((values, forces), output)| {
-                Job {
-                    inputs: [[cast_slice(values), &[]], [cast_slice(forces), &[]]],
-                    output: [cast_slice_mut(output), &mut []],
-                    state: &self.ensemble,
+    /// The slices have been checked, and `output` is not empty.
+    pub fn run(&self, pass: Pass, count: usize, inputs: [&[T]; 2], output: &mut [T]) -> Result<()> {
+        let (numbers, operands) = (self.sizes.numbers(pass), pass.operands());
+        let mut jobs = Vec::new();
+        for (index, output) in output.chunks_mut(self.conformers_per_job * numbers[2]).enumerate() {
+            let first = index * self.conformers_per_job;
+            let count = self.conformers_per_job.min(count - first);
+            // Where a section's numbers are among these conformers', in one piece or two.
+            let ranges = |section: &Section<T>, i: usize| {
+                let operand = operands[i].1;
+                let scaled =
+                    |own: &Range<_>| operand.width() * own.start..operand.width() * own.end;
+                match operand {
+                    _ if self.sections.len() == 1 => [0..count * numbers[i], 0..0],
+                    Operand::Internal => [scaled(&section.nodes), scaled(&section.rotations)],
+                    _ => [scaled(&section.nodes), 0..0],
                 }
-            });
-        self.pipeline.run(jobs.collect(), |shared, stream, [values, forces], output| {
-            in_turn(shared, stream, |ensemble| {
-                ensemble.gradient(stream, values.cast()?, forces.cast()?, output.cast()?)
-            })
+            };
+            let heads = self.sections.last().map_or(0, |last| ranges(last, 2)[0].end);
+            let mut rest = <[_; 2]>::from(output.split_at_mut(heads));
+            for section in &self.sections {
+                let input = |i: usize| {
+                    ranges(section, i)
+                        .map(|range| cast_slice(&inputs[i][first * numbers[i]..][range]))
+                };
+                let output = std::array::from_fn(|piece| {
+                    let own = rest[piece].split_off_mut(..ranges(section, 2)[piece].len());
+                    cast_slice_mut(own.expect("the sections share out the output"))
+                });
+                jobs.push(Job { inputs: [input(0), input(1)], output, state: (section, count) });
+            }
+        }
+        self.pipeline.run(jobs, |(section, count), stream, [input, forces], output| {
+            let mut passes = section.passes.lock().unwrap_or_else(PoisonError::into_inner);
+            passes.queue(stream, pass, count, (input.cast()?, Some(forces.cast()?)), output.cast()?)
         })
     }
-}
-
-/// Queues work on `stream` after all that other streams have queued with the same `E`.
-fn in_turn<E>(
-    shared: &Mutex<(E, Option<Event>)>,
-    stream: &Stream,
-    queue: impl FnOnce(&mut E) -> Result<()>,
-) -> Result<()> {
-    let (engine, last) = &mut *shared.lock().unwrap_or_else(PoisonError::into_inner);
-    last.iter().try_for_each(|event| stream.wait(event))?;
-    let queued = queue(engine);
-    *last = Some(stream.record()?);
-    queued
 }

@@ -5,77 +5,104 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
-use super::kernels::Shapes;
+use super::kernels::TileSize;
+use super::part::{align, append};
 use super::steps::{CHUNK_STEPS, Line, Step, WARP_SIZE, branch_lines, spine_lines};
-use crate::kinematics::forest::{Forest, NONE};
-use crate::kinematics::partition::{Limits, Partition, Role};
-
-#[derive(Clone, Copy, Default, Pod, Zeroable)]
-#[repr(C)]
-pub(super) struct Tile {
-    first: u32,
-    count: u16,
-    flags: u8,
-    spine_lines: u8,
-    branch_lines: [u8; 4],
-    first_line: u32,
-    first_anchor: u32,
-    anchors: u32,
-    first_export: u32,
-    exports: u16,
-    open: u16,
-}
+use crate::cuda::twin;
+use crate::kinematics::index::{By, Node, Numbered, RotationRow, Slot};
+use crate::kinematics::topology::partition::{Limits, Partition, Role};
+use crate::kinematics::topology::trees::Trees;
 
 const GATHERED: u8 = 1;
 const CONTINUED: u8 = 2;
 const LINKED: u8 = 4;
 
+/// Stands for no export or link.
+const NONE: u32 = u32::MAX;
+
 /// Stands for a link that is numbered once all tiles are written.
 const OWN_LINK: u32 = NONE - 1;
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(super) struct Anchor {
-    slot: u16,
-    is_carried: u16,
-    rotation_row: u32,
-    import: u32,
-    link: u32,
-}
+/// The twin of `LIST_UNIT` in `tile.cuh`.
+const LIST_UNIT: usize = 16;
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-pub(super) struct Export {
-    slot: u32,
-    first_link: u32,
-    end_link: u32,
+/// A thread lays out at least this many tiles, so that most proteins stay on one.
+const LEAST_TILES: usize = 8;
+
+twin! {
+    pub(super) struct Tile as "kinscan::kinematics::Tile" {
+        pub first: Node,
+        pub count: u16,
+        pub flags: u8,
+        pub spine_lines: u8,
+        pub branch_lines: [u8; 4],
+        pub data: u32,
+        pub first_export: u32,
+        pub anchors: u16,
+        pub exports: u16,
+        pub open: u16,
+        pub anchors_at: u16,
+        pub exports_at: u16,
+        pub nodes_at: u16,
+    }
+
+    pub(super) struct Anchor as "kinscan::kinematics::Anchor" {
+        slot: Slot,
+        is_carried: u16,
+        rotation_row: RotationRow,
+        import: u32,
+        link: u32,
+    }
+
+    pub(super) struct Export as "kinscan::kinematics::Export" {
+        slot: u32,
+        first_link: u32,
+        end_link: u32,
+    }
 }
 
 /// A bit for each of one thread's slots.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C)]
-pub(super) struct Marks {
+struct Marks {
     leaves: u8,
     carried: u8,
     roots: u8,
     jumps: u8,
 }
 
-/// The arrays of one tile, or of all.
-#[derive(Default)]
+/// One tile's data.
 pub(super) struct Arrays {
-    pub lines: Vec<Line>,
-    /// The nodes of the tiles that are not one unbroken range.
-    pub nodes: Vec<u32>,
-    pub anchors: Vec<Anchor>,
-    pub exports: Vec<Export>,
-    pub marks: Vec<Marks>,
+    marks: Vec<Marks>,
+    lines: Vec<Line>,
+    anchors: Vec<Anchor>,
+    exports: Vec<Export>,
+    /// Empty if the nodes are one unbroken range.
+    nodes: Vec<Node>,
+}
+
+impl Arrays {
+    /// Appends the arrays to `bytes`, and notes in `tile` where they are.
+    pub fn write(&self, mut tile: Tile, bytes: &mut Vec<u8>) -> Tile {
+        let start = bytes.len();
+        let next_list =
+            |bytes: &mut Vec<u8>| ((align(bytes, LIST_UNIT) - start) / LIST_UNIT) as u16;
+        append(bytes, &self.marks);
+        append(bytes, &self.lines);
+        tile.anchors_at = next_list(bytes);
+        append(bytes, &self.anchors);
+        tile.exports_at = next_list(bytes);
+        append(bytes, &self.exports);
+        tile.nodes_at = next_list(bytes);
+        append(bytes, &self.nodes);
+        tile
+    }
 }
 
 pub(super) struct Layout {
-    pub tiles: Vec<Tile>,
-    pub arrays: Arrays,
+    pub tiles: Vec<(Tile, Arrays)>,
     pub generations: Vec<Range<usize>>,
+    pub export_count: usize,
     /// The partition's links, and then one for each other jump from a node.
     pub link_count: usize,
     /// No segment spans more tiles than this.
@@ -83,78 +110,61 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub fn new(forest: &Forest, shape: Shapes) -> Self {
+    pub fn new(trees: &Trees, size: TileSize) -> Self {
         let limits = Limits {
             // A node takes at most two steps, and a unit at most 127.
             branches: 63,
             // With 8, a peptide is nearly all one unit, and its gradient takes a quarter longer.
             tail: 3,
-            preferred: shape.tile - shape.tile / 8..shape.tile,
-            capacity: shape.tile,
-            spine: shape.threads * CHUNK_STEPS,
+            preferred: size.nodes() - size.nodes() / 8..size.nodes(),
+            capacity: size.nodes(),
+            spine: size.threads() * CHUNK_STEPS,
         };
-        let partition = Partition::new(forest, &limits);
-        let parts: Vec<_> = (0..partition.tiles.len())
-            .into_par_iter()
-            .map(|index| TileWriter::new(forest, &partition, index).finish(shape))
-            .collect();
+        let partition = Partition::new(trees, &limits);
+        let all = 0..partition.tiles.len();
+        let write = |index| TileWriter::new(trees, &partition, index).finish(size.threads());
+        let mut tiles: Vec<_> =
+            all.clone().into_par_iter().with_min_len(LEAST_TILES).map(write).collect();
 
-        let (mut tiles, mut all) = (Vec::with_capacity(parts.len()), Arrays::default());
         let mut link_count = partition.links.len();
-        for (mut tile, mut own) in parts {
-            for anchor in own.anchors.iter_mut().filter(|anchor| anchor.link == OWN_LINK) {
-                anchor.link = link_count as u32;
-                link_count += 1;
-            }
-            if tile.flags & GATHERED != 0 {
-                tile.first = all.nodes.len() as u32;
-            }
-            tile.first_line = all.lines.len() as u32;
-            tile.first_anchor = all.anchors.len() as u32;
-            tile.first_export = all.exports.len() as u32;
-            tiles.push(tile);
-            all.lines.append(&mut own.lines);
-            all.nodes.append(&mut own.nodes);
-            all.anchors.append(&mut own.anchors);
-            all.exports.append(&mut own.exports);
-            all.marks.append(&mut own.marks);
+        let anchors = tiles.iter_mut().flat_map(|(_, arrays)| &mut arrays.anchors);
+        for anchor in anchors.filter(|anchor| anchor.link == OWN_LINK) {
+            anchor.link = link_count as u32;
+            link_count += 1;
         }
-        let headless: Vec<_> = partition
-            .tiles
-            .iter()
-            .map(|tile| !partition.roles[tile.ranks.clone()].contains(&Role::Head))
-            .collect();
+        let headless: Vec<_> =
+            all.map(|tile| !partition.nodes_of(tile).1.contains(&Role::Head)).collect();
         let longest_span = 2 + headless.split(|&own| !own).map(<[bool]>::len).max().unwrap_or(0);
-        Self { tiles, arrays: all, generations: partition.generations, link_count, longest_span }
+        let Partition { generations, exports, .. } = partition;
+        Self { tiles, generations, export_count: exports.len(), link_count, longest_span }
     }
 }
 
 /// One tile's nodes, by their index in the partition's order.
 struct TileWriter<'a> {
-    forest: &'a Forest,
+    trees: &'a Trees,
     partition: &'a Partition,
     index: usize,
-    order: &'a [u32],
+    order: &'a [Node],
     roles: &'a [Role],
     /// How many nodes belong to a segment that starts in an earlier tile.
     open: usize,
     /// Where the segment starts that goes on in the next tile, or the tile's end if none does.
     continued: usize,
     /// The tile's nodes by slot: the open ones ascending, then the others ascending.
-    sorted: Vec<u32>,
+    sorted: Vec<Node>,
     is_gathered: bool,
 }
 
 impl<'a> TileWriter<'a> {
-    fn new(forest: &'a Forest, partition: &'a Partition, index: usize) -> Self {
-        let ranks = partition.tiles[index].ranks.clone();
-        let (order, roles) = (&partition.order[ranks.clone()], &partition.roles[ranks]);
+    fn new(trees: &'a Trees, partition: &'a Partition, index: usize) -> Self {
+        let (order, roles) = partition.nodes_of(index);
         let open = roles.iter().position(|&role| role == Role::Head).unwrap_or(roles.len());
         let last_head = roles.iter().rposition(|&role| role == Role::Head).unwrap_or(0);
         let continued = if partition.continues(index + 1) { last_head } else { roles.len() };
         let first = order.iter().copied().min().expect("a tile has nodes");
         let within =
-            |nodes: &[u32]| nodes.iter().all(|&node| ((node - first) as usize) < nodes.len());
+            |nodes: &[Node]| nodes.iter().all(|node| node.index() - first.index() < nodes.len());
         let is_gathered = !within(order) || !within(&order[..open]);
         let sorted = if is_gathered {
             let mut sorted = order.to_vec();
@@ -162,54 +172,54 @@ impl<'a> TileWriter<'a> {
             sorted[open..].sort_unstable();
             sorted
         } else {
-            (first..).take(order.len()).collect()
+            (first.0..).take(order.len()).map(Node).collect()
         };
-        Self { forest, partition, index, order, roles, open, continued, sorted, is_gathered }
+        Self { trees, partition, index, order, roles, open, continued, sorted, is_gathered }
     }
 
-    fn slot(&self, node: u32) -> u16 {
+    fn slot(&self, node: Node) -> Slot {
         if !self.is_gathered {
-            return (node - self.sorted[0]) as u16;
+            return Slot::new(node.index() - self.sorted[0].index());
         }
         let (open, closed) = self.sorted.split_at(self.open);
         let after_open = |_| self.open + closed.partition_point(|&other| other < node);
-        open.binary_search(&node).unwrap_or_else(after_open) as u16
+        Slot::new(open.binary_search(&node).unwrap_or_else(after_open))
     }
 
     fn is_carried(&self, i: usize) -> bool {
         i >= self.continued && self.roles[i] != Role::Branch
     }
 
-    fn finish(self, shape: Shapes) -> (Tile, Arrays) {
+    fn finish(self, threads: usize) -> (Tile, Arrays) {
         let exports: Vec<_> = self.partition.exports
             [self.partition.tiles[self.index].exports.clone()]
         .iter()
         .map(|export| Export {
-            slot: self.slot(export.node).into(),
+            slot: self.slot(export.node).0.into(),
             first_link: export.links.start as u32,
             end_link: export.links.end as u32,
         })
         .collect();
-        let (anchors, marks) = (self.anchors(), self.marks(shape.threads));
+        let (anchors, marks) = (self.anchors(), self.marks(threads));
         let flag = |set: bool, flag: u8| if set { flag } else { 0 };
         let mut tile = Tile {
-            first: self.sorted[0],
+            first: if self.is_gathered { Node(0) } else { self.sorted[0] },
             count: self.order.len() as u16,
             flags: flag(self.is_gathered, GATHERED)
                 | flag(self.continued < self.order.len(), CONTINUED)
                 | flag(anchors.iter().any(|anchor| anchor.link != NONE), LINKED),
-            anchors: anchors.len() as u32,
+            first_export: self.partition.tiles[self.index].exports.start as u32,
+            anchors: anchors.len() as u16,
             exports: exports.len() as u16,
             open: self.open as u16,
-            ..Tile::default()
+            ..Tile::zeroed()
         };
 
         let (spine, branches, unit_starts) = self.steps(&exports);
         let mut lines: Vec<_> = spine_lines(&spine).collect();
         tile.spine_lines = lines.len() as u8;
         let units = unit_starts.windows(2).map(|pair| &branches[pair[0]..pair[1]]);
-        let by_warp =
-            branch_lines(units.filter(|unit| !unit.is_empty()), shape.threads / WARP_SIZE);
+        let by_warp = branch_lines(units.filter(|unit| !unit.is_empty()), threads / WARP_SIZE);
         for (count, mut own) in tile.branch_lines.iter_mut().zip(by_warp) {
             *count = own.len() as u8;
             lines.append(&mut own);
@@ -220,13 +230,17 @@ impl<'a> TileWriter<'a> {
 
     fn anchors(&self) -> Vec<Anchor> {
         let mut links = self.partition.tiles[self.index].links.clone();
-        let anchor = |(i, &node): (usize, &u32)| {
+        let anchor = |(i, &node): (usize, &Node)| {
             let link = if self.roles[i] == Role::Head { links.next() } else { None };
-            let bonded = self.forest.bonded[node as usize];
+            let bonded = self.trees.bonded[node];
             (link.is_some() || !bonded).then(|| Anchor {
                 slot: self.slot(node),
                 is_carried: self.is_carried(i).into(),
-                rotation_row: if bonded { NONE } else { self.forest.rotation_row(node) },
+                rotation_row: if bonded {
+                    RotationRow::NONE
+                } else {
+                    self.trees.rotation_row(node)
+                },
                 import: link.map_or(NONE, |link| self.partition.links[link]),
                 link: match link {
                     Some(link) => link as u32,
@@ -241,14 +255,14 @@ impl<'a> TileWriter<'a> {
     fn marks(&self, threads: usize) -> Vec<Marks> {
         let mut marks = vec![Marks::default(); threads];
         for (i, &node) in self.order.iter().enumerate() {
-            let (slot, node) = (self.slot(node), node as usize);
-            let own = &mut marks[usize::from(slot) & (threads - 1)];
+            let slot = self.slot(node).index();
+            let own = &mut marks[slot & (threads - 1)];
             let bit = |set: bool| u8::from(set) << (slot >> threads.ilog2());
-            let is_root = self.forest.parents[node] == NONE;
-            own.leaves |= bit(self.forest.sizes[node] == 1);
+            let is_root = self.trees.is_root(node);
+            own.leaves |= bit(self.trees.sizes[node] == 1);
             own.carried |= bit(self.is_carried(i));
             own.roots |= bit(is_root);
-            own.jumps |= bit(!is_root && !self.forest.bonded[node]);
+            own.jumps |= bit(!is_root && !self.trees.bonded[node]);
         }
         marks
     }
@@ -257,23 +271,23 @@ impl<'a> TileWriter<'a> {
     fn steps(&self, exports: &[Export]) -> (Vec<Step>, Vec<Step>, Vec<usize>) {
         // The parent's slot, for a branch node that cannot take its frame from the step before.
         let stored_parent = |i: usize| {
-            let parent = self.forest.parents[self.order[i] as usize];
+            let parent = self.trees.parents[self.order[i]];
             let follows = || self.order[i - 1] == parent && self.roles[i - 1] == Role::Branch;
             (self.roles[i] == Role::Branch && !follows()).then(|| self.slot(parent))
         };
         let stored_parents: Vec<_> = (0..self.order.len()).map(stored_parent).collect();
-        let mut kept = vec![false; self.order.len()];
-        let exported = exports.iter().map(|export| export.slot as u16);
+        let mut kept = By::from(vec![false; self.order.len()]);
+        let exported = exports.iter().map(|export| Slot(export.slot as u16));
         for slot in stored_parents.iter().flatten().copied().chain(exported) {
-            kept[usize::from(slot)] = true;
+            kept[slot] = true;
         }
 
         let (mut spine, mut branches, mut unit_starts) = (Vec::new(), Vec::new(), Vec::new());
         for ((&node, role), parent) in self.order.iter().zip(self.roles).zip(stored_parents) {
             let slot = self.slot(node);
-            let step = |code| Step::new(slot, kept[usize::from(slot)], code);
-            let code = if self.forest.bonded[node as usize] { Step::BOND } else { Step::JUMP };
-            match (role, parent.map(|parent| (parent, slot.wrapping_sub(parent)))) {
+            let step = |code| Step::new(slot, kept[slot], code);
+            let code = if self.trees.bonded[node] { Step::BOND } else { Step::JUMP };
+            match (role, parent.map(|parent| (parent, slot.0.wrapping_sub(parent.0)))) {
                 (Role::Branch, None) => branches.push(step(code)),
                 (Role::Branch, Some((_, back)))
                     if code == Step::BOND && back < Step::JUMP - code =>

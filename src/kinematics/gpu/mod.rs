@@ -1,16 +1,32 @@
 //! The passes on a GPU. The kernels are in `kernels/kinematics`.
+//!
+//! A plan has three kinds of device memory:
+//!
+//! | | Holds | Made |
+//! |---|---|---|
+//! | [`Part`] | a forest's tiles and stencils, with indices that count from its own first node | once for a forest and card |
+//! | [member table](members) | where each part's tiles, nodes and rows stand in the batch | for each batch |
+//! | [`Workspace`](crate::cuda::Workspace) | the scratch | for each batch, and again for each captured graph |
 
 mod ensemble;
+mod gather;
 mod host;
-mod inverse;
 mod kernels;
+mod launch;
 mod layout;
+mod members;
+mod part;
+mod passes;
 mod pipeline;
 mod plan;
 mod steps;
 mod streaming;
-mod sweeps;
 
 pub use ensemble::CudaEnsemble;
-pub(super) use host::{HostEnsemble, HostPlan};
+pub(super) use ensemble::Groups;
+pub(super) use gather::CudaGather;
+pub(super) use host::HostPasses;
+pub(super) use kernels::TileSize;
+pub(super) use part::Part;
+pub use passes::CudaPasses;
 pub use plan::CudaPlan;

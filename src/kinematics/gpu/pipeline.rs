@@ -19,6 +19,9 @@ const MAX_WORKERS: usize = 16;
 /// Each stage grows to the largest job that it meets, so large jobs get fewer workers.
 const STAGED_BYTES: usize = 1 << 30;
 
+/// Growing a stage waits for the card, so it starts with room for a usual job's gradient in `f32`.
+const LEAST_STAGE_BYTES: usize = 4 << 20;
+
 /// A job's second input and its output start at multiples of this.
 const ALIGNMENT: usize = 256;
 
@@ -38,37 +41,52 @@ impl<S> Job<'_, S> {
     }
 }
 
+/// Workers that no plan has, for the next plan on their card. Locking pages is slow, and freeing
+/// them waits for the card, so a plan for each new batch must do neither.
+static SPARE: Mutex<Vec<Worker>> = Mutex::new(Vec::new());
+
+/// A worker whose stages have grown larger than this is freed with its plan.
+const LARGEST_SPARE_BYTES: usize = 16 << 20;
+
+type Worker = [Stage; 2];
+
+/// Threads may share it: each call takes workers for itself.
 pub(super) struct Pipeline {
     gpu: Gpu,
-    workers: Vec<[Stage; 2]>,
-    most_workers: usize,
+    idle: Mutex<Vec<Worker>>,
 }
 
 impl Pipeline {
-    /// No more than `side_by_side` jobs are queued at once, or two.
-    pub fn new(gpu: &Gpu, side_by_side: usize) -> Self {
-        let most_workers = (side_by_side / 2).clamp(1, MAX_WORKERS);
-        Self { gpu: gpu.clone(), workers: Vec::new(), most_workers }
+    pub fn new(gpu: &Gpu) -> Self {
+        Self { gpu: gpu.clone(), idle: Mutex::default() }
+    }
+
+    fn take_worker(&self) -> Result<Worker> {
+        let take = |workers: &Mutex<Vec<Worker>>| {
+            let mut workers = workers.lock().unwrap_or_else(PoisonError::into_inner);
+            let is_ours = |[stage, _]: &Worker| stage.stream.gpu().ordinal() == self.gpu.ordinal();
+            workers.iter().rposition(is_ours).map(|place| workers.remove(place))
+        };
+        let known = take(&self.idle).or_else(|| take(&SPARE));
+        known.map_or_else(|| Ok([Stage::new(&self.gpu)?, Stage::new(&self.gpu)?]), Ok)
     }
 
     /// Runs the jobs in any order, and returns once the card has let go of all their slices. `work`
     /// queues a job's kernels, given its state, a stream, and its inputs and output on the card.
     pub fn run<S: Send>(
-        &mut self,
+        &self,
         jobs: Vec<Job<S>>,
         work: impl Fn(S, &Stream, [View<u8>; 2], ViewMut<u8>) -> Result<()> + Sync,
     ) -> Result<()> {
         let largest = jobs.iter().map(|job| job.sizes().iter().sum()).fold(1, usize::max);
         let count = (STAGED_BYTES / (2 * largest))
-            .clamp(1, self.most_workers)
+            .clamp(1, MAX_WORKERS)
             .min(rayon::current_num_threads())
             .min(jobs.len().div_ceil(2));
-        while self.workers.len() < count {
-            self.workers.push([Stage::new(&self.gpu)?, Stage::new(&self.gpu)?]);
-        }
+        let mut workers: Vec<_> = (0..count).map(|_| self.take_worker()).collect::<Result<_>>()?;
         let jobs = Mutex::new(jobs.into_iter());
         let next = || jobs.lock().unwrap_or_else(PoisonError::into_inner).next();
-        self.workers[..count].par_iter_mut().with_max_len(1).try_for_each(|stages| {
+        let outcome = workers.par_iter_mut().with_max_len(1).try_for_each(|stages| {
             let outcome = alternate(stages, std::iter::from_fn(next), &work);
             if outcome.is_err() {
                 // Copies may still be under way. The first error is the one to report.
@@ -77,7 +95,19 @@ impl Pipeline {
                 }
             }
             outcome
-        })
+        });
+        self.idle.lock().unwrap_or_else(PoisonError::into_inner).append(&mut workers);
+        outcome
+    }
+}
+
+impl Drop for Pipeline {
+    fn drop(&mut self) {
+        let idle = self.idle.get_mut().unwrap_or_else(PoisonError::into_inner);
+        idle.retain(|stages| stages.iter().all(|stage| stage.host.len() <= LARGEST_SPARE_BYTES));
+        let mut spare = SPARE.lock().unwrap_or_else(PoisonError::into_inner);
+        let room = (4 * MAX_WORKERS).saturating_sub(spare.len());
+        spare.extend(idle.drain(..room.min(idle.len())));
     }
 }
 
@@ -121,7 +151,8 @@ impl Stage {
         if self.device.len() < end {
             // Jobs differ a little in size, and locking pages is slow.
             self.device = self.stream.zeros(0)?;
-            self.host = PinnedBuffer::zeros(self.stream.gpu(), end + end / 8)?;
+            self.host =
+                PinnedBuffer::zeros(self.stream.gpu(), (end + end / 8).max(LEAST_STAGE_BYTES))?;
             self.device = self.stream.zeros(self.host.len())?;
         }
         Ok(places)

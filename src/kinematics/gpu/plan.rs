@@ -1,23 +1,20 @@
 //! The passes on buffers that stay on a GPU.
 
-use bytemuck::Pod;
-
-use super::inverse::Inverse;
-use super::kernels::{Shapes, Variant, compile};
-use super::layout::Layout;
-use super::sweeps::{Buffers, Sweep, Sweeps, address_of};
+use super::CudaPasses;
 use crate::Result;
 use crate::cuda::{Gpu, Stream, View, ViewMut};
-use crate::error::check_length;
-use crate::kinematics::stencil::Stencils;
-use crate::kinematics::{Forest, Frame, Real};
+use crate::kinematics::pass::{Pass, Subject};
+use crate::kinematics::{Forests, Frame, Real};
 
 /// The passes of a [`Plan`](crate::kinematics::Plan), for data that stays on a GPU.
 ///
 /// A call only queues kernels on the caller's stream: it allocates nothing, copies nothing and
-/// does not wait, so it can be captured in a graph. The plan owns scratch memory, so one call's
-/// work must end before the next one's starts. That is so on one stream; between streams use an
-/// [`Event`](crate::cuda::Event), or a plan for each. Rows and frames must be aligned to 16 bytes.
+/// does not wait. It can be captured in a graph, which then gets scratch memory of its own. Other
+/// calls share the plan's scratch, so on the card each waits for the one before, on whichever
+/// stream that was. For two at once, make two plans. Rows and frames must be aligned to 16 bytes.
+///
+/// Neither making nor dropping a plan waits for the card, so each step of a program can have a
+/// plan for a new [`Batch`](crate::kinematics::Batch).
 ///
 /// ```no_run
 /// use kinscan::cuda::Gpu;
@@ -33,44 +30,25 @@ use crate::kinematics::{Forest, Frame, Real};
 /// println!("{:?}", stream.download(positions.view())?);
 /// # Ok::<(), kinscan::Error>(())
 /// ```
-pub struct CudaPlan<T: Real> {
-    node_count: usize,
-    row_count: usize,
-    sweeps: Sweeps<T>,
-    forward: Sweep,
-    frames: Sweep,
-    inverse: Inverse,
-}
+pub struct CudaPlan<T: Real>(CudaPasses<T>);
 
 impl<T: Real> CudaPlan<T> {
-    /// Plans the passes over `forest` on `gpu`, and waits until the plan is there.
+    /// Plans the passes over `forests` on `gpu`.
+    ///
+    /// A forest is planned and copied to the card once, and keeps that copy. For forests that have
+    /// had a plan on this card in this precision, the time goes only with their number.
     ///
     /// # Errors
     ///
     /// If the kernels cannot be compiled, or the plan does not fit in the card's memory.
-    pub fn new(forest: &Forest, gpu: &Gpu) -> Result<Self> {
-        let shape = Shapes::new::<T>(gpu.properties());
-        let (module, stream) = (compile::<T>(gpu, shape, Variant::Plain)?, gpu.stream()?);
-        let (layout, stencils) =
-            rayon::join(|| Layout::new(forest, shape), || Stencils::new(forest));
-        Ok(Self {
-            node_count: forest.node_count(),
-            row_count: forest.row_count(),
-            sweeps: Sweeps::new(&stream, &module, shape, layout, 1)?,
-            forward: Sweep::new(&module, "forward", shape.forward)?,
-            frames: Sweep::new(&module, "frames", shape.forward)?,
-            inverse: Inverse::new(&stream, &module, shape, &stencils)?,
-        })
+    pub fn new(forests: &impl Forests, gpu: &Gpu) -> Result<Self> {
+        CudaPasses::new(&Subject::Batch(forests.to_batch()), gpu, 1).map(Self)
     }
 
-    /// The device memory that the plan holds for all its passes, in bytes.
+    /// The device memory that the plan uses for all its passes, in bytes. What it shares with
+    /// other plans, or among its members, is counted as if it did not.
     pub fn device_bytes(&self) -> usize {
-        self.sweeps.device_bytes() + self.inverse.device_bytes()
-    }
-
-    /// How many plans like this one may run at once.
-    pub(super) fn side_by_side(&self) -> usize {
-        self.sweeps.side_by_side
+        self.0.device_bytes()
     }
 
     /// Queues the computation of every node's position.
@@ -85,13 +63,7 @@ impl<T: Real> CudaPlan<T> {
         internal: View<[T; 4]>,
         positions: ViewMut<[T; 3]>,
     ) -> Result<()> {
-        let buffers = Buffers {
-            rows: checked(stream, "internal", internal, self.row_count)?,
-            output: checked(stream, "positions", positions.view(), self.node_count)?,
-            ..Buffers::default()
-        };
-        // SAFETY: the buffers were just checked against the forest.
-        unsafe { self.sweeps.forward(stream, &self.forward, buffers) }
+        self.0.queue(stream, Pass::Forward, 1, (internal.cast()?, None), positions.cast()?)
     }
 
     /// Queues the computation of every node's frame.
@@ -105,13 +77,7 @@ impl<T: Real> CudaPlan<T> {
         internal: View<[T; 4]>,
         frames: ViewMut<Frame<T>>,
     ) -> Result<()> {
-        let buffers = Buffers {
-            rows: checked(stream, "internal", internal, self.row_count)?,
-            output: checked(stream, "frames", frames.view(), self.node_count)?,
-            ..Buffers::default()
-        };
-        // SAFETY: the buffers were just checked against the forest.
-        unsafe { self.sweeps.forward(stream, &self.frames, buffers) }
+        self.0.queue(stream, Pass::Frames, 1, (internal.cast()?, None), frames.cast()?)
     }
 
     /// Queues the computation of the internal coordinates that [`CudaPlan::forward`] turns back
@@ -126,10 +92,7 @@ impl<T: Real> CudaPlan<T> {
         positions: View<[T; 3]>,
         internal: ViewMut<[T; 4]>,
     ) -> Result<()> {
-        let positions = checked(stream, "positions", positions, self.node_count)?;
-        let rows = checked(stream, "internal", internal.view(), self.row_count)?;
-        // SAFETY: the buffers were just checked against the forest.
-        unsafe { self.inverse.launch(stream, positions, rows) }
+        self.0.queue(stream, Pass::Inverse, 1, (positions.cast()?, None), internal.cast()?)
     }
 
     /// Queues turning a function's gradient with respect to the positions at `internal` into its
@@ -145,18 +108,7 @@ impl<T: Real> CudaPlan<T> {
         position_gradient: View<[T; 3]>,
         internal_gradient: ViewMut<[T; 4]>,
     ) -> Result<()> {
-        let buffers = Buffers {
-            rows: checked(stream, "internal", internal, self.row_count)?,
-            forces: checked(stream, "position_gradient", position_gradient, self.node_count)?,
-            output: checked(stream, "internal_gradient", internal_gradient.view(), self.row_count)?,
-            ..Buffers::default()
-        };
-        // SAFETY: the buffers were just checked against the forest.
-        unsafe { self.sweeps.gradient(stream, buffers) }
+        let inputs = (internal.cast()?, Some(position_gradient.cast()?));
+        self.0.queue(stream, Pass::Gradient, 1, inputs, internal_gradient.cast()?)
     }
-}
-
-fn checked<V: Pod>(stream: &Stream, name: &str, view: View<V>, len: usize) -> Result<u64> {
-    check_length(name, view.len(), len)?;
-    address_of(stream, name, view)
 }

@@ -2,6 +2,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::kinematics::index::Slot;
+
 pub(super) const WARP_SIZE: usize = 32;
 
 /// The steps that a thread fetches at once, and the most that it takes along the spine.
@@ -21,8 +23,8 @@ impl Step {
     pub const LOAD: u16 = 31;
     const IDLE: Self = Self(0);
 
-    pub fn new(slot: u16, is_kept: bool, code: u16) -> Self {
-        Self(slot | u16::from(is_kept) << 10 | code << 11)
+    pub fn new(slot: Slot, is_kept: bool, code: u16) -> Self {
+        Self(slot.0 | u16::from(is_kept) << 10 | code << 11)
     }
 
     fn bank(self) -> usize {

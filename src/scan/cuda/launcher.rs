@@ -1,30 +1,27 @@
 //! A plan's kernels, and the launches that make up one scan. Nothing here depends on the value type.
 
-use bytemuck::{Pod, Zeroable};
-
 use super::launch_with;
 use super::layout::Layout;
 use super::segments::SegmentsArgument;
 use super::shape::Shape;
 use super::source::{LARGEST_VALUE, Variant};
 use crate::Result;
-use crate::cuda::{Argument, Gpu, Kernel, Launch, Stream};
-use crate::scan::{Carries, Scheduling};
+use crate::cuda::{Argument, Gpu, Kernel, Launch, Stream, twin};
+use crate::scan::{Carries, Scheduling, ScratchArgument};
 
-/// `Parameters` of `kernels/scan/parameters.cuh`.
-#[derive(Clone, Copy, Debug, Pod, Zeroable)]
-#[repr(C)]
-pub(super) struct Parameters {
-    pub segments: SegmentsArgument,
-    pub scratch: [u64; 3],
-    pub splits: u64,
-    pub spine: u64,
-    pub input: u64,
-    pub output: u64,
-    pub initial_values: u64,
-    pub tiles: u64,
-    pub prefetch_bytes: u64,
-    pub initial: [u8; LARGEST_VALUE],
+twin! {
+    pub(super) struct Parameters as "kinscan::detail::Parameters" {
+        pub segments: SegmentsArgument,
+        pub scratch: ScratchArgument,
+        pub splits: u64,
+        pub spine: u64,
+        pub input: u64,
+        pub output: u64,
+        pub initial_values: u64,
+        pub tiles: u64,
+        pub prefetch_bytes: u64,
+        pub initial: [u8; LARGEST_VALUE],
+    }
 }
 
 #[derive(Debug)]
@@ -109,11 +106,8 @@ impl Launcher {
             Scheduling::BlockPerTile => tiles,
             Scheduling::Persistent => tiles.min(self.resident_blocks),
         };
-        let launch = Launch {
-            blocks,
-            threads: self.shape.threads,
-            shared_bytes: self.shape.staging_bytes(),
-        };
+        let launch =
+            Launch::new(blocks, self.shape.threads).with_shared_bytes(self.shape.staging_bytes());
         // SAFETY: the caller's promise.
         unsafe {
             if let Some(spine) = &self.spine {

@@ -6,11 +6,11 @@ use super::launcher::{Launcher, Parameters};
 use super::layout::{ALIGNMENT, Layout, tile_count};
 use super::source::Variant;
 use super::{CudaSegments, Fusion};
-use crate::cuda::{Argument, Buffer, Gpu, Stream, View, ViewMut};
+use crate::cuda::{Argument, Buffer, Gpu, Stream, Turns, View, ViewMut};
 use crate::error::check_length;
 use crate::scan::operation::Initial;
-use crate::scan::scratch::{Memory, argument_at};
-use crate::scan::{Operator, Scan, Value};
+use crate::scan::scratch::Memory;
+use crate::scan::{Operator, Scan, ScratchArgument, Value};
 use crate::{Error, Result};
 
 /// The input is prefetched this fraction of the L2 cache ahead. On an H100, half and twice the
@@ -41,8 +41,8 @@ impl<'a> PlanOptions<'a> {
 /// A [`Scan`] compiled for one card, with its segments and its scratch. Made by [`Scan::plan`].
 ///
 /// Its calls queue work on the given stream. They allocate nothing, copy nothing and do not wait,
-/// so they can be captured in a graph and replayed. They share the scratch, and so must run one
-/// after another: for two streams at once, make two plans.
+/// so they can be captured in a graph and replayed. They share the scratch, so on the card each
+/// waits for the one before, on whichever stream that was. For two at once, make two plans.
 ///
 /// ```no_run
 /// use kinscan::cuda::Gpu;
@@ -65,6 +65,7 @@ pub struct CudaPlan<'a, T: Value> {
     segments: CudaSegments<'a>,
     initial_values: Option<Buffer<T>>,
     scratch: Memory<'a, u8>,
+    turns: Turns,
 }
 
 pub(in crate::scan) fn scratch_bytes<T: Value, O: Operator<T>>(
@@ -100,7 +101,7 @@ impl<'a, T: Value> CudaPlan<'a, T> {
 
         let base = scratch.view().address();
         let mut parameters = Parameters {
-            scratch: argument_at(base, layout.state_words),
+            scratch: ScratchArgument::at(base, layout.state_words),
             spine: base + layout.spine as u64,
             initial_values: initial_values.as_ref().map_or(0, Buffer::address),
             prefetch_bytes: (stream.gpu().properties().l2_cache / PREFETCHES_IN_L2) as u64,
@@ -116,6 +117,7 @@ impl<'a, T: Value> CudaPlan<'a, T> {
             segments: segments.clone(),
             initial_values,
             scratch,
+            turns: Turns::after(stream)?,
         };
         plan.set_segments(stream, segments)?;
         // The plan is then ready for any stream.
@@ -160,7 +162,7 @@ impl<'a, T: Value> CudaPlan<'a, T> {
             ..self.parameters
         };
         // SAFETY: the segments are checked, and the scratch has room for their tiles.
-        unsafe { self.launcher.partition(stream, &parameters)? };
+        self.turns.take(stream, |_| unsafe { self.launcher.partition(stream, &parameters) })?;
         (self.parameters, self.segments) = (parameters, segments.clone());
         Ok(())
     }
@@ -201,7 +203,8 @@ impl<'a, T: Value> CudaPlan<'a, T> {
             return Err(Error::InvalidInput("the plan has no fusion: call `run`".into()));
         }
         // SAFETY: `set_segments` has seen to the parameters, and the caller vouches for the rest.
-        unsafe { self.launcher.scan(stream, &self.parameters, arguments) }
+        self.turns
+            .take(stream, |_| unsafe { self.launcher.scan(stream, &self.parameters, arguments) })
     }
 
     /// `output` comes from a `ViewMut`.
@@ -222,6 +225,6 @@ impl<'a, T: Value> CudaPlan<'a, T> {
         let parameters =
             Parameters { input: input.address(), output: output.address(), ..self.parameters };
         // SAFETY: `set_segments` has seen to the parameters, and the buffers fit the segments.
-        unsafe { self.launcher.scan(stream, &parameters, &[]) }
+        self.turns.take(stream, |_| unsafe { self.launcher.scan(stream, &parameters, &[]) })
     }
 }

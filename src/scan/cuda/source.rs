@@ -108,6 +108,8 @@ impl Variant {
     pub fn source(&self, shape: &Shape, resident_blocks: usize) -> String {
         let mut source = self.configuration(shape);
         let threads = shape.threads;
+        source += &(super::launcher::Parameters::twin_checks()
+            + &crate::scan::ScratchArgument::twin_checks());
         let bounds = format!("__launch_bounds__({threads}, {resident_blocks})");
         source += "extern \"C\" __global__ void kinscan_partition(const kinscan::detail::Parameters parameters) {\n  \
                    kinscan::detail::partition<KinscanConfig>(parameters);\n}\n";

@@ -108,8 +108,8 @@ pub(super) fn descend<T: Real, D: Descent>(
             return Ok(());
         }
         let batch = Batch::new(going.iter().map(|member| member.forest))?;
-        let mut plan = Plan::<T>::new(batch.forest(), device)?;
-        let mut frames = vec![Frame::default(); batch.forest().node_count()];
+        let mut plan = Plan::<T>::new(&batch, device)?;
+        let mut frames = vec![Frame::default(); batch.node_count()];
         // A new plan pays once half the batch has stopped.
         while 2 * going.iter().filter(|member| member.trial.is_some()).count() > going.len() {
             let rounded = going.par_iter_mut().map(|member| {

@@ -124,6 +124,9 @@ impl Bench {
         if atoms > 1 << 30 {
             bail!("{atoms} atoms are more than the 2³⁰ that one batch holds; use fewer --copies");
         }
+        // The plan, and the positions, rows and their copies that the host holds for an atom.
+        let bytes = atoms as u64 * (40 + 34 * size_of::<T>() as u64);
+        kinscan::check_memory(format_args!("a batch of {atoms} atoms"), bytes)?;
         let members = one_copy.repeat(self.copies as usize);
         let batch = Batch::new(members.iter().map(|member| member.forest()))?;
         let positions = all_positions::<T>(&members);
@@ -151,7 +154,7 @@ impl Bench {
             max_deviation: deviations.map(f64::abs).max_by(f64::total_cmp).unwrap_or(0.0),
         };
 
-        let rows = batch.forest().row_count() * size_of::<[T; 4]>();
+        let rows = batch.row_count() * size_of::<[T; 4]>();
         let positions = atoms * size_of::<[T; 3]>();
         let passes = [
             ("inverse", Step::Inverse, positions + rows),

@@ -9,10 +9,11 @@
 
 use std::ops::Range;
 
-use super::forest::{Forest, NONE};
+use super::trees::Trees;
+use crate::kinematics::index::{By, Node, Numbered, Rank};
 
 /// A back end's sizes, all in nodes.
-pub(super) struct Limits {
+pub(in crate::kinematics) struct Limits {
     /// The most in the branches of one spine node. Less than `capacity`.
     pub branches: u32,
     /// A spine ends where this many or fewer are left, which become a branch.
@@ -26,35 +27,35 @@ pub(super) struct Limits {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
+pub(in crate::kinematics) enum Role {
     Branch,
     Spine,
     /// The first spine node of a segment.
     Head,
 }
 
-pub(super) struct Tile {
+pub(in crate::kinematics) struct Tile {
     /// The tile's part of [`Partition::order`].
-    pub ranks: Range<usize>,
+    pub ranks: Range<Rank>,
     /// In a later generation, one link for each head of the tile.
     pub links: Range<usize>,
     pub exports: Range<usize>,
 }
 
 /// A node from which segments of the next generation hang.
-pub(super) struct Export {
-    pub node: u32,
+pub(in crate::kinematics) struct Export {
+    pub node: Node,
     pub links: Range<usize>,
 }
 
 #[derive(Default)]
-pub(super) struct Partition {
+pub(in crate::kinematics) struct Partition {
     /// Every node once: each spine node, followed by its branches depth first.
-    pub order: Vec<u32>,
+    pub order: By<Rank, Node>,
     /// The role of each entry of `order`.
-    pub roles: Vec<Role>,
+    pub roles: By<Rank, Role>,
     /// Where each node stands in `order`.
-    pub ranks: Vec<u32>,
+    pub ranks: By<Node, Rank>,
     pub tiles: Vec<Tile>,
     /// The tiles of each generation.
     pub generations: Vec<Range<usize>>,
@@ -64,30 +65,41 @@ pub(super) struct Partition {
 }
 
 impl Partition {
-    pub fn new(forest: &Forest, limits: &Limits) -> Self {
-        let children = Children::new(forest);
-        let count = forest.node_count();
+    pub fn new(trees: &Trees, limits: &Limits) -> Self {
+        let children = Children::new(trees);
+        let count = trees.node_count();
         let mut partition = Self {
-            order: Vec::with_capacity(count),
-            roles: Vec::with_capacity(count),
-            ranks: vec![0; count],
+            order: Vec::with_capacity(count).into(),
+            roles: Vec::with_capacity(count).into(),
+            ranks: vec![Rank::default(); count].into(),
             ..Self::default()
         };
-        let is_root = |&node: &u32| forest.parents[node as usize] == NONE;
-        let mut heads: Vec<u32> = forest.jumps.iter().copied().filter(is_root).collect();
+        let roots = trees.jumps.iter().copied().filter(|&node| trees.is_root(node));
+        let mut heads: Vec<_> = roots.collect();
         while !heads.is_empty() {
             let first_rank = partition.order.len();
             let mut deferred = Vec::new();
             for head in heads {
-                partition.add_segment(forest, &children, limits, head, &mut deferred);
+                partition.add_segment(trees, &children, limits, head, &mut deferred);
             }
-            for rank in first_rank..partition.order.len() {
-                partition.ranks[partition.order[rank] as usize] = rank as u32;
+            for rank in (first_rank..partition.order.len()).map(Rank::new) {
+                partition.ranks[partition.order[rank]] = rank;
             }
             partition.add_generation(first_rank, limits);
             heads = deferred;
         }
         partition
+    }
+
+    /// The nodes of `tile`, and their roles.
+    pub fn nodes_of(&self, tile: usize) -> (&[Node], &[Role]) {
+        let ranks = &self.tiles[tile].ranks;
+        (self.order.range(ranks), self.roles.range(ranks))
+    }
+
+    /// Where `node`, which is in `tile`, stands among [its nodes](Self::nodes_of).
+    pub fn place_in(&self, tile: usize, node: Node) -> usize {
+        self.ranks[node].index() - self.tiles[tile].ranks.start.index()
     }
 
     /// Whether `tile` takes up the last segment of the tile before it.
@@ -97,27 +109,27 @@ impl Partition {
 
     fn add_segment(
         &mut self,
-        forest: &Forest,
+        trees: &Trees,
         children: &Children,
         limits: &Limits,
-        head: u32,
-        deferred: &mut Vec<u32>,
+        head: Node,
+        deferred: &mut Vec<Node>,
     ) {
         let (mut node, mut role) = (head, Role::Head);
-        while node != NONE {
+        while node != Node::NONE {
             self.order.push(node);
             self.roles.push(role);
-            let (mut next, mut largest) = (NONE, limits.tail);
+            let (mut next, mut largest) = (Node::NONE, limits.tail);
             for child in children.of(node) {
-                if forest.sizes[child as usize] > largest {
-                    (next, largest) = (child, forest.sizes[child as usize]);
+                if trees.sizes[child] > largest {
+                    (next, largest) = (child, trees.sizes[child]);
                 }
             }
             let (mut room, first_link) = (limits.branches, self.links.len());
             for child in children.of(node).filter(|&child| child != next) {
-                if let Some(left) = room.checked_sub(forest.sizes[child as usize]) {
+                if let Some(left) = room.checked_sub(trees.sizes[child]) {
                     room = left;
-                    self.add_branch(forest, children, child);
+                    self.add_branch(trees, children, child);
                 } else {
                     deferred.push(child);
                     self.links.push(self.exports.len() as u32);
@@ -130,17 +142,17 @@ impl Partition {
         }
     }
 
-    fn add_branch(&mut self, forest: &Forest, children: &Children, top: u32) {
+    fn add_branch(&mut self, trees: &Trees, children: &Children, top: Node) {
         let mut node = top;
         loop {
             self.order.push(node);
             self.roles.push(Role::Branch);
-            let mut next = children.first[node as usize];
-            while next == NONE {
+            let mut next = children.first[node];
+            while next == Node::NONE {
                 if node == top {
                     return;
                 }
-                (next, node) = (children.next[node as usize], forest.parents[node as usize]);
+                (next, node) = (children.next[node], trees.parents[node]);
             }
             node = next;
         }
@@ -153,14 +165,15 @@ impl Partition {
         let mut start = first_rank;
         while start < self.order.len() {
             let end = start + self.tile_size(start, limits);
+            let ranks = Rank::new(start)..Rank::new(end);
             let (first_link, first_export) = (link, export);
             if first_rank > 0 {
-                link += self.roles[start..end].iter().filter(|&&role| role == Role::Head).count();
+                link += self.roles.range(&ranks).iter().filter(|&&role| role == Role::Head).count();
             }
-            let inside = |export: &&Export| (self.ranks[export.node as usize] as usize) < end;
+            let inside = |export: &&Export| self.ranks[export.node] < ranks.end;
             export += self.exports[export..].iter().take_while(inside).count();
             let (links, exports) = (first_link..link, first_export..export);
-            self.tiles.push(Tile { ranks: start..end, links, exports });
+            self.tiles.push(Tile { ranks, links, exports });
             start = end;
         }
         self.generations.push(first_tile..self.tiles.len());
@@ -170,7 +183,7 @@ impl Partition {
     /// carry then passes. Next best is where the tile's nodes are one unbroken range, since its
     /// rows can then be read with no list of indices.
     fn tile_size(&self, start: usize, limits: &Limits) -> usize {
-        let (order, roles) = (&self.order[start..], &self.roles[start..]);
+        let (order, roles) = (&self.order.as_slice()[start..], &self.roles.as_slice()[start..]);
         let (mut preferred, mut capacity) = (limits.preferred.clone(), limits.capacity);
         if limits.spine < capacity {
             let mut spine = (0..capacity.min(roles.len())).filter(|&i| roles[i] != Role::Branch);
@@ -208,26 +221,23 @@ impl Partition {
 
 /// Each node's children as a linked list, ascending.
 struct Children {
-    first: Vec<u32>,
-    next: Vec<u32>,
+    first: By<Node, Node>,
+    next: By<Node, Node>,
 }
 
 impl Children {
-    fn new(forest: &Forest) -> Self {
-        let mut first = vec![NONE; forest.node_count()];
-        let mut next = vec![NONE; forest.node_count()];
-        for (node, &parent) in forest.parents.iter().enumerate().rev() {
-            if parent != NONE {
-                next[node] = std::mem::replace(&mut first[parent as usize], node as u32);
+    fn new(trees: &Trees) -> Self {
+        let [mut first, mut next] =
+            [(); 2].map(|()| By::from(vec![Node::NONE; trees.node_count()]));
+        for node in trees.nodes().rev() {
+            if let Some(parent) = trees.parents[node].some() {
+                next[node] = std::mem::replace(&mut first[parent], node);
             }
         }
         Self { first, next }
     }
 
-    fn of(&self, node: u32) -> impl Iterator<Item = u32> {
-        let some = |node: u32| (node != NONE).then_some(node);
-        std::iter::successors(some(self.first[node as usize]), move |&child| {
-            some(self.next[child as usize])
-        })
+    fn of(&self, node: Node) -> impl Iterator<Item = Node> {
+        std::iter::successors(self.first[node].some(), |&child| self.next[child].some())
     }
 }

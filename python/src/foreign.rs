@@ -1,0 +1,42 @@
+//! PyTorch's streams and device memory, as `kinscan.torch` describes them.
+
+use bytemuck::Pod;
+use kinscan::cuda::{Gpu, Stream, View, ViewMut};
+use kinscan::{Error, Result};
+use pyo3::prelude::*;
+
+/// A card's number, and PyTorch's current stream on it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, FromPyObject)]
+pub struct Queue(usize, usize);
+
+impl Queue {
+    pub fn stream(self) -> Result<Stream> {
+        // SAFETY: PyTorch's streams are in the primary context, and the current one outlives a call.
+        Ok(unsafe { Stream::from_raw(&Gpu::new(self.0)?, self.1 as *mut _) })
+    }
+}
+
+/// The address and the size in bytes of a contiguous tensor on the call's card.
+#[derive(Clone, Copy, FromPyObject)]
+pub struct Memory(u64, usize);
+
+impl Memory {
+    pub fn read<T: Pod>(self, stream: &Stream) -> Result<View<'_, T>> {
+        // SAFETY: PyTorch reuses a tensor's memory only after the work queued on its stream.
+        unsafe { View::<u8>::from_raw(stream.gpu(), self.address()?, self.1) }.cast()
+    }
+
+    pub fn write<T: Pod>(self, stream: &Stream) -> Result<ViewMut<'_, T>> {
+        // SAFETY: as in `read`, and an output is a new tensor that nothing else refers to.
+        unsafe { ViewMut::<u8>::from_raw(stream.gpu(), self.address()?, self.1) }.cast()
+    }
+
+    fn address(self) -> Result<u64> {
+        if self.0 == 0 && self.1 > 0 {
+            return Err(Error::InvalidInput(
+                "kinscan was given a tensor that has no memory".into(),
+            ));
+        }
+        Ok(self.0)
+    }
+}

@@ -1,0 +1,191 @@
+//! Plans and ensembles: on NumPy arrays, and on another library's device memory and streams.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use kinscan::Result;
+use kinscan::kinematics::flat::{self, CudaPasses, Subject, Variation};
+use kinscan::kinematics::{self, Real};
+use numpy::{Element, PyReadonlyArray1, PyReadonlyArrayDyn, PyReadwriteArrayDyn};
+use once_cell::race::OnceBox;
+use pyo3::prelude::*;
+
+use crate::batch::Batch;
+use crate::call::{detached, open_device, rows};
+use crate::foreign::{Memory, Queue};
+
+/// Each stream has its own scratch, so that streams overlap. PyTorch has 64 or so to a card. A
+/// program that makes more starts afresh.
+const MOST_STREAMS: usize = 256;
+
+#[pyclass(frozen, eq, hash, from_py_object, rename_all = "UPPERCASE", module = "kinscan._native")]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Pass {
+    Forward,
+    Frames,
+    Inverse,
+    Gradient,
+}
+
+impl From<Pass> for flat::Pass {
+    fn from(pass: Pass) -> Self {
+        match pass {
+            Pass::Forward => Self::Forward,
+            Pass::Frames => Self::Frames,
+            Pass::Inverse => Self::Inverse,
+            Pass::Gradient => Self::Gradient,
+        }
+    }
+}
+
+/// What has been planned in one precision.
+///
+/// The CPU's passes take no lock. A forked child would inherit one that another thread held, and a
+/// thread of the pool that held one could be given a second call that needs it.
+#[derive(Default)]
+struct Planned<T: Real> {
+    subject: OnceBox<Subject<T>>,
+    host: OnceBox<flat::Passes<T>>,
+    /// By stream, and by whether they have scratch for a stack of conformers.
+    resident: Mutex<HashMap<(Queue, bool), Resident<T>>>,
+}
+
+type Resident<T> = Arc<Mutex<CudaPasses<T>>>;
+
+/// A plan or, with a base and free indices, an ensemble. Each precision and device is planned on
+/// first use. Threads may share it.
+#[pyclass(frozen, module = "kinscan._native")]
+pub struct Passes {
+    batch: kinematics::Batch,
+    variation: Option<(Vec<[f64; 4]>, Vec<usize>)>,
+    /// Where arrays in host memory are computed.
+    device: String,
+    single: Planned<f32>,
+    double: Planned<f64>,
+}
+
+#[pymethods]
+impl Passes {
+    #[new]
+    fn new(
+        py: Python<'_>,
+        batch: &Batch,
+        variation: Option<(PyReadonlyArrayDyn<'_, f64>, PyReadonlyArray1<'_, usize>)>,
+        device: String,
+    ) -> PyResult<Self> {
+        let variation = match variation {
+            None => None,
+            Some((base, free)) => Some((rows(&base)?.to_vec(), free.as_slice()?.to_vec())),
+        };
+        let (single, double) = Default::default();
+        let passes = Self { batch: batch.0.clone(), variation, device, single, double };
+        if passes.variation.is_some() {
+            // This reports its faults now.
+            detached(py, || passes.subject(&passes.double).map(drop))?;
+        }
+        Ok(passes)
+    }
+
+    /// Runs a pass over `count` conformers in contiguous arrays.
+    fn run(
+        &self,
+        which: Pass,
+        double: bool,
+        count: usize,
+        inputs: (Bound<'_, PyAny>, Option<Bound<'_, PyAny>>),
+        output: &Bound<'_, PyAny>,
+    ) -> PyResult<()> {
+        if double {
+            self.run_in(&self.double, which.into(), count, inputs, output)
+        } else {
+            self.run_in(&self.single, which.into(), count, inputs, output)
+        }
+    }
+
+    /// Queues a pass over `count` conformers. `buffers` are the input, the second input and the output.
+    fn queue(
+        &self,
+        py: Python<'_>,
+        which: Pass,
+        double: bool,
+        count: usize,
+        queue: Queue,
+        buffers: (Memory, Option<Memory>, Memory),
+    ) -> PyResult<()> {
+        detached(py, || {
+            if double {
+                self.queue_in(&self.double, which.into(), count, queue, buffers)
+            } else {
+                self.queue_in(&self.single, which.into(), count, queue, buffers)
+            }
+        })
+    }
+}
+
+impl Passes {
+    fn subject<'a, T: Real>(&self, planned: &'a Planned<T>) -> Result<&'a Subject<T>> {
+        planned.subject.get_or_try_init(|| {
+            let Some((base, free)) = &self.variation else {
+                return Ok(Box::new(Subject::Batch(self.batch.clone())));
+            };
+            let base: Vec<_> = base.iter().map(|row| row.map(T::from_f64)).collect();
+            Ok(Box::new(Subject::Ensemble(Variation::new(self.batch.try_forest()?, &base, free)?)))
+        })
+    }
+
+    fn run_in<T: Real + Element>(
+        &self,
+        planned: &Planned<T>,
+        pass: flat::Pass,
+        count: usize,
+        (input, second): (Bound<'_, PyAny>, Option<Bound<'_, PyAny>>),
+        output: &Bound<'_, PyAny>,
+    ) -> PyResult<()> {
+        let py = input.py();
+        let input: PyReadonlyArrayDyn<'_, T> = input.extract()?;
+        let second: Option<PyReadonlyArrayDyn<'_, T>> =
+            second.map(|own| own.extract()).transpose()?;
+        let mut output: PyReadwriteArrayDyn<'_, T> = output.extract()?;
+        let inputs =
+            [input.as_slice()?, second.as_ref().map_or(Ok(&[][..]), |own| own.as_slice())?];
+        let output = output.as_slice_mut()?;
+        detached(py, || {
+            let passes = planned.host.get_or_try_init(|| {
+                let subject = self.subject(planned)?.clone();
+                flat::Passes::new(subject, &open_device(&self.device)?).map(Box::new)
+            })?;
+            passes.run(pass, count, inputs, output)
+        })
+    }
+
+    fn queue_in<T: Real>(
+        &self,
+        planned: &Planned<T>,
+        pass: flat::Pass,
+        count: usize,
+        queue: Queue,
+        (input, second, output): (Memory, Option<Memory>, Memory),
+    ) -> Result<()> {
+        let (stream, key) = (queue.stream()?, (queue, count > 1));
+        let all = || planned.resident.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = all().get(&key).cloned();
+        let passes = known.map_or_else(
+            || {
+                let most = if count > 1 { usize::MAX } else { 1 };
+                let passes = CudaPasses::new(self.subject(planned)?, stream.gpu(), most)?;
+                let mut all = all();
+                if all.len() >= MOST_STREAMS {
+                    all.clear();
+                }
+                Result::Ok(all.entry(key).or_insert(Arc::new(passes.into())).clone())
+            },
+            Ok,
+        )?;
+        let second = second.map(|own| own.read(&stream)).transpose()?;
+        let (inputs, output) = ((input.read(&stream)?, second), output.write(&stream)?);
+        passes
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .queue(&stream, pass, count, inputs, output)
+    }
+}
