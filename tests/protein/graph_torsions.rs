@@ -135,6 +135,21 @@ fn a_wrapped_frame_with_no_box_has_no_torsions_over_its_long_bonds() {
 }
 
 #[test]
+fn a_frame_that_was_wrapped_a_residue_at_a_time_is_warned_of() {
+    let shifted = |numbers: std::ops::Range<i32>| {
+        let mut atoms = stretch(1..=30);
+        atoms
+            .iter_mut()
+            .filter(|own| numbers.contains(&own.number))
+            .for_each(|own| own.position.x += 50.0);
+        assemble(&atoms).warning()
+    };
+    assert!(shifted(10..14).unwrap().contains("seems wrapped"));
+    // This may as well be two chains that are numbered as one.
+    assert_eq!(shifted(10..31), None);
+}
+
+#[test]
 fn placeholders_at_the_origin_have_no_torsions() {
     // The second time, the origin is just where the first of them belongs.
     for shift in [DVec3::ZERO, position(&stretch(2..=2), 2, "CG")] {

@@ -1,7 +1,7 @@
 //! A file that is written after an edit has the protein's bonds, however the atoms now clash.
 
-use kinscan::protein::{Edit, FoldTree, Protein, TorsionId};
-use kinscan::structure::Format;
+use kinscan::protein::{ClosureKind, Edit, FoldTree, Protein, TorsionId};
+use kinscan::structure::{Format, StructureBuilder};
 
 use crate::support::*;
 
@@ -100,5 +100,20 @@ fn a_bond_that_only_an_edit_has_made_doubtful_is_written() {
         for format in [Format::Pdb, Format::Mmcif] {
             assert_eq!(pairs(&reread(&edited, format)), pairs(protein), "{edit:?}");
         }
+    }
+}
+
+#[test]
+fn a_disulfide_that_only_one_model_has_is_not_written_for_the_others() {
+    let crambin = read("1crn.cif.gz");
+    let mut builder = StructureBuilder::new();
+    for (number, model) in (1..).zip([&crambin, &turn(&crambin, "A:35:psi", 120.0).0]) {
+        builder.begin_model(number);
+        add_records(&mut builder, &records(model));
+    }
+    let protein = Protein::new(builder.build().unwrap());
+    assert_eq!(closures(&protein, ClosureKind::Disulfide).len(), 3 + 2);
+    for format in [Format::Pdb, Format::Mmcif] {
+        assert!(pairs(&reread(&protein, format)) == pairs(&protein), "{format:?}");
     }
 }

@@ -3,7 +3,7 @@
 //! The structure gets a link for each bond that a reader could otherwise miss, and is marked as having
 //! no others. Templates and the backbone need no links, and nor does a ligand that is in good shape.
 
-use foldhash::HashSet;
+use foldhash::{HashMap, HashSet};
 
 use crate::protein::chemistry::valence::is_sulfur_like;
 use crate::protein::topology::Topology;
@@ -22,7 +22,18 @@ impl Topology {
     ) {
         found.iter_mut().for_each(|pair| pair.sort_unstable());
         found.sort_unstable();
-        let added = found.iter().map(|&pair| self.link(structure, pair, BondKind::Covalent));
+        let in_model = |pair: [u32; 2]| {
+            let start = structure.models()[structure.model_of(pair[0] as usize)].atoms().start;
+            pair.map(|atom| atom as usize - start)
+        };
+        let mut models = HashMap::<_, usize>::default();
+        found.iter().for_each(|&pair| *models.entry(in_model(pair)).or_default() += 1);
+        // A link record speaks of every model. A CONECT is believed only where its atoms are near.
+        let added =
+            found.iter().map(|&pair| match self.link(structure, pair, BondKind::Covalent) {
+                link if models[&in_model(pair)] == structure.models().len() => link,
+                link => Link { kind: LinkKind::Unspecified, ..link },
+            });
         let links =
             (!found.is_empty()).then(|| structure.links().iter().copied().chain(added).collect());
         structure.declare_links(links, complete);

@@ -7,6 +7,7 @@ use crate::protein::{BondKind, Protein, Torsion};
 const SHORTEST: f64 = 0.1;
 /// A bond longer than this is not merely stretched: a periodic box is at least so wide.
 const WRAPPED: f64 = 9.0;
+const NO_BOX: &str = "the frame seems wrapped into a periodic box that the file does not give";
 
 impl Protein {
     /// A warning, if the positions give some amino acids or nucleotides impossible bonds, so that the
@@ -34,11 +35,17 @@ impl Protein {
         };
         let length = |bond: [u32; 2]| self.length(bond.map(|atom| atom as usize));
         let is_torn = |bond: [u32; 2]| self.tree().child_of_bond(bond[0], bond[1]).is_none();
+        if bonds.is_empty() {
+            let example = self.describe_impossible(self.wrapped_gap()?);
+            return Some(format!(
+                "{NO_BOX}: the torsions where its chains jump are undefined; {example}"
+            ));
+        }
         let (bond, cause) =
             if let Some(bond) = first(&|it| it.iter().any(|&atom| self.is_at_origin(atom))) {
                 (bond, "some atoms are placeholders at the origin")
             } else if let Some(bond) = first(&|it| length(it) > WRAPPED && !is_torn(it)) {
-                (bond, "the frame seems wrapped into a periodic box that the file does not give")
+                (bond, NO_BOX)
             } else {
                 (first(&|_| true)?, "some atoms are out of place")
             };
@@ -47,6 +54,26 @@ impl Protein {
             count => format!("{count} bonds have impossible lengths, and torsions over them"),
         };
         Some(format!("{cause}: {count} are undefined; {}", self.describe_impossible(bond)))
+    }
+
+    /// The ends of a backbone that is broken between consecutive numbers, if it was wrapped a residue at
+    /// a time. It then leaves through a face and comes back, so that two breaks span opposite vectors.
+    /// Chains that merely share their id and numbering do not.
+    fn wrapped_gap(&self) -> Option<[u32; 2]> {
+        /// Each of two vectors is an edge of the box but for a bond's length.
+        const TWO_BONDS: f64 = 3.4;
+        let (roles, residues) = (&self.chemistry().roles, self.structure.residues());
+        let breaks = roles.iter().zip(residues).filter_map(|(role, residue)| {
+            let before = roles.get(role.before as usize).filter(|it| it.chain == role.chain)?;
+            let vector = self.space(role.head).vector(before.tail, role.head);
+            let follows =
+                residues[role.before as usize].number.checked_add(1) == Some(residue.number);
+            (follows && vector.length() > 2.0 * WRAPPED)
+                .then_some(([before.tail, role.head], vector))
+        });
+        let breaks: Vec<_> = breaks.collect();
+        let returns = breaks.windows(2).find(|pair| (pair[0].1 + pair[1].1).length() < TWO_BONDS);
+        returns.map(|pair| pair[0].0)
     }
 
     #[inline]
