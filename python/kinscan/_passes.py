@@ -7,10 +7,22 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._arrays import Doubles, Reals, cached, check_shape, doubles, frozen, indices, reals
+from ._arrays import (
+    Doubles,
+    Reals,
+    cached,
+    check_shape,
+    check_type,
+    doubles,
+    frozen,
+    indices,
+    reals,
+)
 from ._forest import Batch, Forest, check_forests
+from ._mask import MoveMask
 from ._native import Pass
 from ._pickling import Versioned
+from ._protein import Protein
 
 # An ensemble's fixed internal coordinates and free indices.
 Variation = tuple[Doubles, NDArray[np.uintp]]
@@ -145,6 +157,16 @@ class Ensemble(Versioned):
     ) -> None:
         self._prepare(forest, base, free, device)
         _native.check_device(device)
+
+    @classmethod
+    def from_protein(cls, protein: Protein, mask: MoveMask, device: str = "cpu") -> "Ensemble":
+        """Conformers of `protein` that differ in what `mask` frees, in any tree.
+
+        A named torsion's value is the torsion itself, as `Protein.torsion` measures it.
+        `protein.free_names(mask)` names the values, and `free_values(mask)` gives its own.
+        """
+        check_type("protein", protein, Protein)
+        return cls(*protein._free_coordinates(mask), device)
 
     def _prepare(
         self, forest: Forest | Batch, base: ArrayLike, free: ArrayLike, device: str

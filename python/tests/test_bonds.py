@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 import pytest
+import torch
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 
 import kinscan
+import kinscan.torch
 
 Frame = tuple[kinscan.Protein, Path]
 STORED = Path(__file__).parent / "pickles" / "proteins_version1.pickle"
@@ -134,6 +136,25 @@ def test_torsion_indices_never_give_a_place_that_holds_another_number(data: Path
     for name, places in protein.torsion_indices().items():
         assert_allclose(turns(internal.flat[places], table[name])[places >= 0], 0, atol=1e-9)
     assert sum((places >= 0).sum() for places in protein.torsion_indices().values()) == 382 - 37
+
+
+def test_an_ensemble_from_a_protein_takes_named_values_in_any_tree(data: Path) -> None:
+    protein = kinscan.Protein.read(data / "1ubq.pdb.gz").with_tree(roots="A:40")
+    mask = kinscan.MoveMask().free("torsions")
+    names, own = protein.free_names(mask), protein.free_values(mask)
+    assert len(names) == 382
+    assert_allclose(turns(own, [protein.torsion(name) for name in names]), 0, atol=1e-9)
+    ensemble = pickle.loads(pickle.dumps(kinscan.Ensemble.from_protein(protein, mask)))
+    assert_allclose(ensemble.forward(own), protein.positions, atol=1e-9)
+
+    values = np.random.default_rng(0).uniform(-3, 3, len(names))
+    moved = protein.with_positions(ensemble.forward(values))
+    assert_allclose(turns(values, [moved.torsion(name) for name in names]), 0, atol=1e-9)
+
+    module = kinscan.torch.Ensemble.from_protein(protein, mask)
+    tensor = torch.tensor(values, requires_grad=True)
+    assert_allclose(module(tensor).detach(), moved.positions, atol=1e-9)
+    assert torch.autograd.gradcheck(module, tensor, atol=1e-4, fast_mode=True)
 
 
 def test_a_proline_phi_that_strains_its_ring_warns() -> None:

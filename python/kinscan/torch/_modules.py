@@ -6,8 +6,11 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from .._arrays import check_type
 from .._forest import Batch, Forest, check_forests
+from .._mask import MoveMask
 from .._passes import checked_variation
+from .._protein import Protein
 from . import _operators
 from ._base import Module
 from ._engine import Engine
@@ -94,6 +97,12 @@ class Ensemble(Kinematics):
         super().__init__()
         variation = checked_variation(forest, on_host(base), on_host(free))
         self._own = Key(Engine(forest, variation), forest.node_count, len(variation[1]))
+
+    @classmethod
+    def from_protein(cls, protein: Protein, mask: MoveMask) -> "Ensemble":
+        """As `kinscan.Ensemble.from_protein`: it takes named torsions as their own values."""
+        check_type("protein", protein, Protein)
+        return cls(*protein._free_coordinates(mask))
 
     def forward(self, values: Tensor) -> Tensor:
         """Positions `(..., node_count, 3)` from values `(..., len(free))`."""
