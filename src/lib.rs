@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | [`solve`] | fitting to coordinates, minimising an energy, closing loops | `protein` |
 //! | [`protein`] | a structure as a forest: named torsions, editing, building, sampling | `protein` |
-//! | [`structure`] | PDB and mmCIF files | `structure` |
+//! | [`structure`] | PDB, mmCIF, GRO and PQR files | `structure` |
 //! | [`text`] | the reader of plain or gzipped text that all files go through | `structure` |
 //! | [`kinematics`] | any forest, and its forward, inverse and gradient passes | `kinematics` |
 //! | [`scan`] | the segmented scan, for any value and operator | |

@@ -95,7 +95,7 @@ impl LineParser for AnyFormat {
     #[inline]
     fn line(&mut self, line: &[u8], complete: bool) -> Result<(), String> {
         if matches!(&self.reader, Reader::Pdb(pdb) if pdb.atom_count() == 0)
-            && !line.starts_with(b"REMARK")
+            && !matches!(line.first_chunk(), Some(b"REMARK" | b"SEQRES" | b"HELIX " | b"SHEET "))
         {
             self.recognise(line)?;
         }

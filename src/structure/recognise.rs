@@ -33,7 +33,11 @@ pub fn is_water(name: Name, atoms: &[Atom]) -> bool {
 /// fill the element column from the name make calcium of CA, helium of HE1 and mercury of HG.
 #[inline]
 pub fn correct_elements(residue: Name, atoms: &mut [Atom]) {
-    let agrees = |atom: &Atom| matches!(atom.element.symbol().as_bytes(), [letter] if *letter == atom.name.initial());
+    // The elements of one letter that a residue may well have, by their atomic numbers.
+    const LETTERS: &[u8; 17] = b"-H---BCNOF-----PS";
+    let agrees = |atom: &Atom| {
+        LETTERS.get(usize::from(atom.element.atomic_number())) == Some(&atom.name.initial())
+    };
     if !atoms.iter().all(agrees) {
         correct(residue, atoms);
     }

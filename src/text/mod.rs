@@ -6,7 +6,6 @@ mod gzip;
 mod lines;
 
 use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 pub(crate) use gzip::GZIP_MAGIC;
@@ -52,6 +51,8 @@ pub(crate) fn in_file(mut error: Error, file: &Path) -> Error {
 /// Parses the whole text of the file at `path`.
 #[cfg(feature = "protein")]
 pub(crate) fn parse_file<T>(path: &Path, parse: impl FnOnce(&str) -> Result<T>) -> Result<T> {
+    use std::io::Read;
+
     /// The memory that the text and what is parsed from it take, for each byte of it.
     const BYTES_IN_MEMORY: u64 = 5;
 

@@ -185,3 +185,26 @@ fn many_models_give_one_warning() {
     let count = |words| printed.messages.matches(words).count();
     assert_eq!((count("warning:"), count("the disulfide")), (1, 3));
 }
+
+#[test]
+fn gro_and_pqr_are_found_edited_and_rebuilt() {
+    let folder = Folder::new();
+    for name in ["gro/peptide.gro", "pqr/columns.pqr"] {
+        folder.write(&format!("set/{name}"), std::fs::read(format!(".fuzz/seeds/{name}")).unwrap());
+    }
+    folder.run("inverse set -o internal").says("2 done");
+    folder.run("forward internal -o rebuilt");
+    assert_eq!(folder.files("rebuilt"), ["gro/peptide.gro.cif", "pqr/columns.pqr.cif"]);
+    folder.run("edit set/pqr/columns.pqr --turn A:1:psi=90 -o a.pqr");
+    assert_eq!(folder.text("a.pqr").matches(" -0.4157 1.8240\n").count(), 8);
+    folder.expect(1, "convert a.pqr -o a.gro").says("read from GRO");
+}
+
+#[test]
+fn an_atom_that_is_left_out_is_warned_of() {
+    let folder = Folder::new();
+    let atom = "ATOM      1  N   GLY A   1       1.000   2.000   3.000  1.00";
+    let unplaced = "ATOM      2  CA  GLY A   1         nan     nan     nan  0.00";
+    folder.write("a.pdb", format!("{atom}\n{unplaced}\n"));
+    folder.run("torsions a.pdb").says("warning: a.pdb: left out 1 atom");
+}

@@ -280,7 +280,7 @@ fn a_header_does_not_speak_for_a_second_entry() {
 }
 
 #[test]
-fn unknown_categories_columns_and_blocks_are_carried_and_broken_ones_are_not() {
+fn unknown_categories_columns_and_blocks_are_carried_and_broken_ones_become_comments() {
     let text = "# Terms of use\ndata_x\n_broken.a 1 _broken.b\nloop_ _ma_qa_metric_local.label_asym_id \
         _ma_qa_metric_local.metric_value A 91.5 B 40.1\n_note.text\n;two\n_lines.here\n;\nloop_\n\
         _atom_site.label_asym_id _atom_site.label_atom_id _atom_site.own _atom_site.Cartn_x \
@@ -298,7 +298,7 @@ fn unknown_categories_columns_and_blocks_are_carried_and_broken_ones_are_not() {
             "data_comp_LIG",
         ],
     );
-    assert!(!new.contains("_broken"));
+    assert_eq!(lines(&new, "# | "), ["# | _broken.a 1 _broken.b"]);
     let mut selection = Selection::default();
     selection.chains = vec!["B".parse().unwrap()];
     let chain = in_own_format(&read(text).select(&selection).unwrap());

@@ -142,3 +142,12 @@ fn bonds_survive_where_the_authors_names_are_not_the_labels() {
         );
     }
 }
+
+#[test]
+fn labels_and_bonds_are_where_openmm_looks_for_them() {
+    let chains = written(&read(pdb(&[" CA  CYS H   1", "!TER", " CA  CYS L   1"])), Format::Mmcif);
+    assert_eq!(column(&chains, "_struct_asym.id"), ["H", "L"]);
+    let ligand = pdb(&[" C1  UNL     1", " O1  UNL     1", "!CONECT    1    2    2"]);
+    let text = written(&read(ligand), Format::Mmcif);
+    assert_eq!(column(&text, "_chem_comp_bond.value_order"), ["doub"]);
+}

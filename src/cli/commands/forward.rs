@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 use kinscan::protein::InternalCoordinates;
+use kinscan::structure::Format;
 
-use crate::destinations::{SetOutput, structure_name};
+use crate::destinations::{SetOutput, structure_name, with_suffix};
 use crate::engine::CPU_SECONDS_PER_ATOM;
 use crate::inputs::{Input, Kind, Paths, without};
 use crate::options::Machine;
@@ -16,7 +17,7 @@ use crate::stream::each_batch;
 
 /// Build structures from the internal coordinates that `kinscan inverse` writes
 ///
-/// In an output folder, 1ubq.pdb.json becomes 1ubq.pdb, and a name that gives no format becomes mmCIF.
+/// In an output folder, 1ubq.pdb.json becomes 1ubq.pdb, and a name that gives neither PDB nor mmCIF becomes mmCIF.
 #[derive(Args)]
 pub struct Forward {
     #[command(flatten)]
@@ -32,8 +33,12 @@ impl Forward {
     pub fn run(self, machine: &Machine) -> Result<()> {
         let inputs = self.paths.find(Kind::InternalCoordinates)?;
         let engine = machine.engine(CPU_SECONDS_PER_ATOM * inputs.guess_all_atoms())?;
-        let rename =
-            |name: PathBuf| structure_name(without(&without(&name, "json"), "gz"), self.format);
+        let rename = |name: PathBuf| {
+            let name = without(&without(&name, "json"), "gz");
+            // The file does not hold what these two formats need.
+            let is_lost = matches!(Format::of_path(&name), Some(Format::Gro | Format::Pqr));
+            structure_name(if is_lost { with_suffix(name, ".cif") } else { name }, self.format)
+        };
         let outputs = self.output.plan(&inputs, Kind::Structure, &rename)?;
         outputs.only_file().map(|path| structure_format(path, self.format)).transpose()?;
         let load = |input: &Input| {

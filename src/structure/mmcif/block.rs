@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use super::carried::Carried;
-use super::rows::{Label, Value, code, component_bond, link, model_cell, name, number};
+use super::rows::{
+    Identity, Label, Value, code, component_bond, link, model_cell, name, number, serial,
+};
 use super::table::{Category, Row};
 use crate::structure::assemble::Assembler;
 use crate::structure::limits::{MAX_LINK_RECORDS, too_many_links};
@@ -16,8 +18,7 @@ const MOST_NAMES: usize = 8;
 /// The state of one data block.
 #[derive(Default)]
 pub struct Block {
-    /// The values that identify the last atom's residue, each followed by a line break.
-    residue: Vec<u8>,
+    residue: Identity,
     /// The last atom's model number, as given.
     model: Option<Option<i32>>,
     /// The numbers that this block's models were given in the structure.
@@ -114,7 +115,7 @@ impl Block {
             Some(other) => self.unusual_group(other)?,
         };
         let identity = &row[11..20];
-        if !self.is_last_residue(identity) {
+        if self.residue.replace(identity) {
             self.begin_residue(identity, to)?;
             let (asym, position, component) = self.last_label;
             let (atom, entity) = (to.atom_count(), name(row[20]).unwrap_or_default());
@@ -125,10 +126,8 @@ impl Block {
                 row[15].filter(|_| row[14].is_some() && row[14] != row[15]).map(|_| component),
             );
         }
-        let id = row[21].and_then(text::integer);
-        carried
-            .id_offsets
-            .set(to.atom_count(), id.map(|id| i64::from(id) - to.atom_count() as i64));
+        let id = row[21].and_then(serial);
+        carried.id_offsets.set(to.atom_count(), id.map(|id| id - to.atom_count() as i64));
         // Comparing short names a byte at a time saves a call.
         if let (Some(author), Some(label)) = (author_name, label_name)
             && !author.iter().eq(label)
@@ -178,21 +177,7 @@ impl Block {
         }
     }
 
-    #[inline]
-    fn is_last_residue(&self, identity: &[Value]) -> bool {
-        let mut known = self.residue.iter();
-        identity.iter().all(|value| {
-            value.unwrap_or_default().iter().all(|byte| known.next() == Some(byte))
-                && known.next() == Some(&b'\n')
-        })
-    }
-
     fn begin_residue(&mut self, identity: &[Value], to: &mut Assembler) -> Result<(), String> {
-        self.residue.clear();
-        for value in identity {
-            self.residue.extend_from_slice(value.unwrap_or_default());
-            self.residue.push(b'\n');
-        }
         let [
             model,
             chain,

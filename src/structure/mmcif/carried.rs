@@ -57,6 +57,11 @@ pub struct Carried {
 }
 
 impl Carried {
+    /// Makes room for a usual header.
+    pub fn with_capacity(expected_atoms: usize) -> Self {
+        Self { text: Vec::with_capacity((80 * expected_atoms).min(100 << 10)), ..Self::default() }
+    }
+
     pub fn size(&self) -> usize {
         self.text.len() + self.other_values.len()
     }

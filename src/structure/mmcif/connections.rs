@@ -2,13 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::document::{Document, Row, Section, Spelled, bare, spell};
+use super::document::Document;
 use super::labels::Label;
+use super::section::{Row, Section, Spelled, bare, spell};
 use super::table::Category;
 use super::{CONECT_DETAILS, ORDERS};
 use crate::structure::links::LinkRecord;
 use crate::structure::source::Changes;
-use crate::structure::{BondOrder, Link, LinkKind, Name};
+use crate::structure::{BondOrder, ComponentBond, Link, LinkKind, Name, Structure};
 
 /// Ångströms. A hydrogen bond whose length has changed by more is there no longer.
 const BROKEN: f64 = 1.0;
@@ -44,7 +45,7 @@ pub fn supply(
     let structure = changes.now;
     document.supply(Category::ChemCompBond.name(), |name| {
         let mut section = Section::new(name, Category::ChemCompBond.fields());
-        for bond in structure.component_bonds() {
+        for bond in component_bonds(structure) {
             let names = [bond.residue, bond.atoms[0], bond.atoms[1]].map(spell);
             section.push(
                 names
@@ -116,6 +117,25 @@ pub fn supply(
             None => document.supply(&section.name.clone(), |_| section),
         }
     }
+}
+
+/// The declared component bonds or, for a lone ligand, its links. Only then do links go here, because
+/// biotite takes this category for the bonds of every residue, and would find none in a protein beside it.
+fn component_bonds(structure: &Structure) -> Vec<ComponentBond> {
+    let first = &structure.models()[0];
+    let mut names = HashSet::new();
+    let is_lone = structure.component_bonds().is_empty()
+        && structure.residues().len() == 1
+        && structure.atoms()[first.atoms()].iter().all(|atom| names.insert(atom.name));
+    if !is_lone {
+        return structure.component_bonds().to_vec();
+    }
+    let links = structure.links()[first.links()].iter();
+    let bonds = links.filter(|link| link.kind == LinkKind::Unspecified).map(|link| {
+        let atoms = link.atoms.map(|atom| structure.atoms()[atom].name);
+        ComponentBond::new(structure.residues()[0].name, atoms, link.order)
+    });
+    bonds.collect()
 }
 
 fn is_broken(link: &Link, changes: &Changes) -> bool {

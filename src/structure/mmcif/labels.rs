@@ -1,6 +1,6 @@
 //! The `label_` identifiers that mmCIF requires: the file's own where it had sound ones, or else new.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::carried::{Carried, entity_sequences};
 use super::document::Document;
@@ -101,7 +101,22 @@ impl Labelling {
                 labelling.residues[run] = labelling.residues[first_runs[run]];
             }
         }
+        if !labelling.is_given {
+            labelling.take_authors_ids();
+        }
         labelling
+    }
+
+    /// Labels each molecule with its chain's id, if no two share one. OpenMM looks up the atoms of a link
+    /// by that id in such a file.
+    fn take_authors_ids(&mut self) {
+        let chains: HashSet<Name> = self.molecules.iter().map(|own| own.1).collect();
+        if chains.len() == self.molecules.len() && !chains.contains(&Name::default()) {
+            let ids: HashMap<Name, Name> =
+                self.molecules.iter().map(|own| (own.0, own.1)).collect();
+            self.residues.iter_mut().for_each(|label| label.asym = ids[&label.asym]);
+            self.molecules.iter_mut().for_each(|own| own.0 = own.1);
+        }
     }
 
     /// Gives a molecule's residues their positions, and returns its sequence. The file's own positions

@@ -8,8 +8,9 @@ use std::collections::{HashMap, HashSet};
 use nalgebra::Matrix3x4;
 
 use super::carried::Carried;
-use super::document::{Document, Row, Section, bare};
+use super::document::Document;
 use super::references::{Judge, References, items};
+use super::section::{Row, Section, bare};
 use crate::structure::Name;
 use crate::structure::source::{Changes, Claim};
 

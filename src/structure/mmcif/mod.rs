@@ -11,6 +11,7 @@ mod read;
 mod references;
 mod required;
 mod rows;
+mod section;
 mod syntax;
 mod table;
 mod write;

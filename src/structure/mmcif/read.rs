@@ -34,7 +34,7 @@ impl Reader {
         Self {
             assembler: Assembler::with_capacity(expected_atoms),
             block: Block::default(),
-            carried: Carried::default(),
+            carried: Carried::with_capacity(expected_atoms),
             state: State::Pairs,
             table: None,
             text_field: None,
@@ -86,6 +86,7 @@ impl Reader {
         }
         if let Some(comment) = line.strip_prefix(b"#") {
             self.assembler.remark(comment);
+            return Ok(());
         }
         if self.state == State::LoopValues && self.took_whole_line(line)? {
             return Ok(());
@@ -113,6 +114,13 @@ impl Reader {
                 _ => {}
             }
             start = whole.len() - line.len();
+            // What is left of a pair that is not read is its value. Tags and keywords have underscores.
+            if self.state == State::Pairs
+                && self.table.is_none()
+                && memchr::memchr(b'_', line).is_none()
+            {
+                break;
+            }
         }
         Ok(())
     }
@@ -131,12 +139,13 @@ impl Reader {
         self.assembler.finish(Records::Mmcif(self.carried), |_| Ok(()))
     }
 
-    /// The usual lines of a loop: one whole atom, used without a copy, or values that are not needed.
+    /// The usual lines of a loop: one whole row, used without a copy, or values that are not needed.
     #[inline]
     fn took_whole_line(&mut self, line: &[u8]) -> Result<bool, String> {
         // Every tag and keyword has an underscore.
         let Some(table) = &self.table else { return Ok(memchr::memchr(b'_', line).is_none()) };
-        if table.category != Category::AtomSite
+        // A keyword could pass for a row of one value.
+        if table.slots.len() < 3
             || table.held() > 0
             || word_edges(line, &mut self.edges) != Some(2 * table.slots.len())
         {

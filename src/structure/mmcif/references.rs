@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
 use super::carried::Carried;
-use super::document::{Row, Section, spell};
+use super::section::{Row, Section, spell};
 use crate::structure::Name;
 use crate::structure::source::Changes;
 

@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::document::{Document, Section, Spelled, bare, spell};
+use super::document::Document;
 use super::labels::{Entity, Labelling};
 use super::molecules::Kind;
+use super::section::{Section, Spelled, bare, spell};
 use super::table::Category;
 use crate::structure::source::Records;
 use crate::structure::{Cell, Name, Structure};

@@ -20,6 +20,14 @@ pub fn code(value: Value, what: &str) -> Result<Option<char>, String> {
     text::code(value.unwrap_or_default(), what)
 }
 
+/// An atom's `id`, if it is a plain number.
+#[inline(always)]
+pub fn serial(digits: &[u8]) -> Option<i64> {
+    let add =
+        |value: i64, byte: &u8| byte.is_ascii_digit().then(|| 10 * value + i64::from(byte - b'0'));
+    digits.iter().take(10).try_fold(0, add)
+}
+
 /// A residue number, and the insertion code that old files append to it.
 pub fn number(value: Value) -> Result<(Option<i32>, Option<char>), String> {
     let Some(value @ [digits @ .., last]) = value else { return Ok((None, None)) };
@@ -95,9 +103,9 @@ fn order(value: Value) -> Option<BondOrder> {
 
 /// `None` if the row is malformed, and so names no atoms.
 pub fn component_bond(row: &Row) -> Option<ComponentBond> {
-    let [residue, first, second] = [0, 1, 2].map(|index| Name::from_bytes(row[index]?));
+    let name = |index: usize| Name::from_bytes(row[index]?);
     let (order, aromatic) = (order(row[3]), matches!(row[4], Some(b"Y" | b"y")));
-    Some(ComponentBond { residue: residue?, atoms: [first?, second?], order, aromatic })
+    Some(ComponentBond { residue: name(0)?, atoms: [name(1)?, name(2)?], order, aromatic })
 }
 
 pub fn model_cell(row: &Row) -> Option<(i32, [f64; 6])> {
@@ -106,4 +114,43 @@ pub fn model_cell(row: &Row) -> Option<(i32, [f64; 6])> {
         *number = text::decimal(value?).filter(|it| it.is_finite())?;
     }
     Some((text::integer(row[0]?)?, numbers))
+}
+
+/// The values that identify the last atom's residue. They are short, and compared for every atom.
+#[derive(Default)]
+pub struct Identity {
+    /// The first eight bytes of each.
+    starts: Option<[u64; 9]>,
+    /// All of them, on a line each, as of the last time that one filled its eight.
+    long: Vec<u8>,
+}
+
+impl Identity {
+    /// Takes the next atom's values, and returns whether they differ.
+    #[inline(always)]
+    pub fn replace(&mut self, values: &[Value]) -> bool {
+        let (mut differs, mut lengths) = (self.starts.is_none(), 0);
+        for (known, value) in self.starts.get_or_insert_default().iter_mut().zip(values) {
+            let value = value.unwrap_or_default();
+            lengths |= value.len();
+            differs |= std::mem::replace(known, start(value)) != *known;
+        }
+        if lengths >= 8 {
+            let long = Vec::from_iter(values.iter().map(|it| it.unwrap_or_default())).join(&b'\n');
+            differs |= std::mem::replace(&mut self.long, long) != self.long;
+        }
+        differs
+    }
+}
+
+/// Up to eight bytes as a number. Text has no zeros, so shorter texts give other numbers.
+#[inline(always)]
+fn start(text: &[u8]) -> u64 {
+    let byte = |at: usize| u64::from(text[at]) << (8 * at);
+    match text.len() {
+        0 => 0,
+        1 => byte(0),
+        length @ 2..4 => byte(0) | byte(1) | byte(length - 1),
+        _ => text.iter().take(8).rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    }
 }

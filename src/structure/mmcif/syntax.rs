@@ -25,7 +25,7 @@ pub enum Token<'a> {
 /// Splits the first token off `rest`, or returns `None` at its end or at a comment.
 #[inline]
 pub fn next_token<'a>(rest: &mut &'a [u8]) -> Option<Result<Token<'a>, String>> {
-    let text = &rest[rest.iter().position(|&byte| byte > b' ')?..];
+    let text = &rest[find::<false>(rest)?..];
     if let quote @ (b'"' | b'\'') = text[0] {
         // A quote closes only before a blank, so that `'O5''` is `O5'`.
         let closes =
@@ -38,7 +38,7 @@ pub fn next_token<'a>(rest: &mut &'a [u8]) -> Option<Result<Token<'a>, String>> 
         return Some(Ok(Token::Value(Some(&text[1..end]))));
     }
     let word;
-    (word, *rest) = text.split_at(text.iter().position(|&byte| byte <= b' ').unwrap_or(text.len()));
+    (word, *rest) = text.split_at(find::<true>(text).unwrap_or(text.len()));
     Some(Ok(match word {
         [b'?' | b'.'] => Token::Value(None),
         [b'#', ..] => return None,
@@ -46,6 +46,19 @@ pub fn next_token<'a>(rest: &mut &'a [u8]) -> Option<Result<Token<'a>, String>> 
         [_, _, _, _, b'_', ..] => keyword(word),
         _ => Token::Value(Some(word)),
     }))
+}
+
+/// The place of the first byte that is a blank, or that is none. Tags are long, and so is their padding.
+#[inline(always)]
+fn find<const BLANK: bool>(text: &[u8]) -> Option<usize> {
+    let (words, rest) = text.as_chunks::<8>();
+    for (index, word) in words.iter().enumerate() {
+        let found = non_blanks(u64::from_le_bytes(*word)) ^ if BLANK { 0xff } else { 0 };
+        if found != 0 {
+            return Some(8 * index + found.trailing_zeros() as usize);
+        }
+    }
+    Some(8 * words.len() + rest.iter().position(|&byte| (byte <= b' ') == BLANK)?)
 }
 
 /// The most edges that `word_edges` finds, and the room that it needs past them.
@@ -93,6 +106,17 @@ fn non_blanks(word: u64) -> u64 {
 /// The value that a word is, unless it may be something else or part of a longer value.
 #[inline(always)]
 pub fn plain_value(word: &[u8]) -> Option<Option<&[u8]>> {
+    // One look-up passes the words that start with none of the signs below.
+    const IS_SIGN: [bool; 256] = {
+        let (mut table, mut signs) = ([false; 256], b"?.\"'#_".as_slice());
+        while let [sign, rest @ ..] = signs {
+            (table[*sign as usize], signs) = (true, rest);
+        }
+        table
+    };
+    if !IS_SIGN[usize::from(*word.first()?)] {
+        return Some(Some(word));
+    }
     match word {
         [b'?' | b'.'] => Some(None),
         [b'"', inner @ .., b'"'] | [b'\'', inner @ .., b'\''] => Some(Some(inner)),

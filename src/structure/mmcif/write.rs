@@ -1,8 +1,9 @@
 //! Writing an mmCIF file.
 
 use super::carried::{Carried, TENSOR_PLACES};
-use super::document::{Document, Section, bare, spell};
+use super::document::Document;
 use super::labels::{Label, Labelling, names_a_label};
+use super::section::{Section, bare, spell};
 use super::syntax::push_text;
 use super::{SEGMENT_COLUMN, connections, mend, required};
 use crate::Result;
@@ -75,6 +76,13 @@ impl<'a> Writer<'a> {
                 .into_iter()
                 .flat_map(|it| format!("# {it}\n").into_bytes()),
         );
+        for text in &document.malformed {
+            out.extend_from_slice(
+                b"#\n# The input had this category, which is malformed or repeated:\n",
+            );
+            text.split(|&byte| byte == b'\n')
+                .for_each(|line| out.extend([b"# | ", line, b"\n"].concat()));
+        }
         let mut parts = document.sections.splitn(2, |section| section.name == "_atom_site");
         parts.next().into_iter().flatten().for_each(|section| section.write(out));
         out.extend_from_slice(b"#\nloop_\n");

@@ -51,6 +51,11 @@ pub struct Carried {
 }
 
 impl Carried {
+    /// Makes room for a usual header.
+    pub fn with_capacity(expected_atoms: usize) -> Self {
+        Self { text: Vec::with_capacity((80 * expected_atoms).min(60 << 10)), ..Self::default() }
+    }
+
     pub fn is_pqr(&self) -> bool {
         !self.charges.is_empty()
     }

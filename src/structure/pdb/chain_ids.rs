@@ -14,12 +14,11 @@ pub fn pushing(line: &[u8]) -> Option<(Name, Record)> {
         let (id, number) = (line.get(21..22 + extra)?, line.get(22 + extra..26 + extra)?);
         // Otherwise it is a residue number of five digits that pushes.
         let is_id = number[0] == b' ' || id[1..].iter().any(u8::is_ascii_alphabetic);
-        let is_id = is_id && id.iter().all(u8::is_ascii_graphic) && text::integer(number).is_some();
+        if !(is_id && id.iter().all(u8::is_ascii_graphic) && text::integer(number).is_some()) {
+            return None;
+        }
         let record = padded(&[&line[..21], &[WIDE], &line[22 + extra..]].concat());
-        Some((
-            Name::from_bytes(id).filter(|_| is_id && standard_position(&record).is_some())?,
-            record,
-        ))
+        standard_position(&record).and(Some((Name::from_bytes(id)?, record)))
     })
 }
 

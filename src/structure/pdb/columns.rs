@@ -130,7 +130,13 @@ pub fn split_joined(line: &[u8]) -> (&[u8], &[u8]) {
         }
         rest => line.starts_with(b"END") && FIRST.iter().any(|name| rest.starts_with(name)),
     };
-    line.split_at((3..line.len()).find(starts_file).unwrap_or(line.len()))
+    // After any other record, only a whole atom's can follow.
+    let end = if line.starts_with(b"END") {
+        line.len()
+    } else {
+        (line.len() + 1).saturating_sub(COORDINATES_END)
+    };
+    line.split_at((3..end).find(starts_file).unwrap_or(line.len()))
 }
 
 /// Whether a line is prose, even if its first word names a record: `Model 3 of my protein`.

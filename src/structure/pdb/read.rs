@@ -46,7 +46,7 @@ impl Reader {
         Self {
             assembler: Assembler::with_capacity(expected_atoms),
             conects: Conects::with_capacity(expected_atoms),
-            carried: Carried::default(),
+            carried: Carried::with_capacity(expected_atoms),
             stray_anisou: Vec::new(),
             is_pqr,
             wide_chain: Name::default(),
@@ -80,6 +80,12 @@ impl Reader {
             }
             Some(b"ANISOU") if complete && self.is_one_atom(line) => {
                 self.anisou(line);
+                Ok(())
+            }
+            Some(b"HELIX " | b"SHEET " | b"SEQRES" | b"JRNL  " | b"COMPND" | b"SOURCE")
+                if complete =>
+            {
+                self.header_record(line);
                 Ok(())
             }
             _ => match columns::split_joined(line.trim_ascii_start()) {
