@@ -15,6 +15,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -124,17 +125,17 @@ def by_openmm(path: Path) -> dict[str, Any]:
 def attempt(ask: Callable[[], Any]) -> Any:
     try:
         return ask()
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001 - each program has errors of its own
         return f"fails with {type(error).__name__}"
 
 
 def answers(path: Path) -> tuple[dict[str, Any], set[str]]:
     """What each program says, and its warnings."""
-    said = {}
+    said: dict[str, Any] = {}
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         for program in by_gemmi, by_biotite, by_openmm:
-            answer = attempt(lambda program=program: program(path))  # type: ignore[misc]
+            answer = attempt(partial(program, path))
             parts = answer if isinstance(answer, dict) else {"all": answer}
             said |= {
                 f"{program.__name__[3:]} {name}": value for name, value in parts.items()
@@ -146,9 +147,7 @@ def answers(path: Path) -> tuple[dict[str, Any], set[str]]:
 
 def an_edit(kinscan: str, path: Path) -> list[str]:
     """Turns a backbone torsion in the middle of the file. A CA trace has none, and is converted."""
-    table = subprocess.run(
-        [kinscan, "torsions", path], capture_output=True, text=True
-    ).stdout
+    table = subprocess.check_output([kinscan, "torsions", path], text=True)
     rows = [it for it in csv.DictReader(io.StringIO(table)) if it["psi"] or it["zeta"]]
     if not rows:
         return ["convert"]

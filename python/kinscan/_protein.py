@@ -70,10 +70,11 @@ class Protein(Versioned):
         """Reads every atom of a structure file, gzipped or not.
 
         It warns if some bonds are impossible, as in a frame that is wrapped but has no box. The
-        torsions over those are undefined.
+        torsions over those are undefined. It also warns of atoms that are left out for having no
+        coordinates.
         """
         native = NativeProtein.read(path)
-        if warning := native.warning():
+        for warning in filter(None, [*native.file_warnings(), native.warning()]):
             warnings.warn(f"{os.fspath(path)}: {warning}", stacklevel=2)
         return cls._wrap(native)
 
@@ -129,6 +130,8 @@ class Protein(Versioned):
 
     def write(self, path: str | os.PathLike[str], positions: ArrayLike | None = None) -> None:
         """Writes a .pdb or .cif file, gzipped if the name ends in .gz, whole or not at all.
+
+        In the format that was read, it keeps every record of that file which is still true.
 
         `positions` replace the protein's own. A stack `(..., atoms, 3)` is written as models.
         """
@@ -282,6 +285,7 @@ class Protein(Versioned):
 
     def _state(self) -> dict[str, Any]:
         first, second, orders, kinds = self._native.bonds()
+        records = self._native.records()
         return {
             # This has the forest too.
             "labels": zlib.compress(self._native.labels(), 1),
@@ -289,6 +293,7 @@ class Protein(Versioned):
             "bonds": np.stack([first, second]).astype(np.uint32),
             "orders": orders.astype(np.float16),
             "kinds": kinds.astype(np.uint8),
+            "records": records and zlib.compress(records, 1),
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
@@ -299,13 +304,14 @@ class Protein(Versioned):
         first, second = state["bonds"].astype(np.int64)
         bonds = first, second, state["orders"].astype(np.float64), state["kinds"].astype(np.int64)
         points = doubles("positions", state["positions"], (3,), True)
-        self._native = NativeProtein.restore(labels, points, bonds)
+        records = zlib.decompress(state["records"]) if state.get("records") else None
+        self._native = NativeProtein.restore(labels, points, bonds, records)
 
 
 def _from_version_1(labels: str, state: dict[str, Any]) -> NativeProtein:
     """Version 1 has no bonds, but the positions that they were found at and the trees laid since."""
     origin = doubles("origin", state["origin"], (3,), True)
-    native = NativeProtein.restore(labels, origin, None)
+    native = NativeProtein.restore(labels, origin, None, None)
     for tree in state["trees"]:
         native = native.with_tree(*tree)
     if state["positions"] is not None:

@@ -60,6 +60,18 @@ impl Protein {
         })
     }
 
+    /// The structure in the format that it was read from, which has its file's other records. There is
+    /// none if it was not read, or has moved past what that format holds.
+    fn records(&self, py: Python<'_>) -> PyResult<Option<Vec<u8>>> {
+        detached(py, || {
+            let (structure, mut text) = (self.0.structure(), Vec::new());
+            Ok(structure
+                .format()
+                .and_then(|it| structure.write_to(&mut text, it).ok())
+                .map(|()| text))
+        })
+    }
+
     /// The protein of a pickle. One of version 1 has no bonds.
     #[staticmethod]
     fn restore(
@@ -67,13 +79,16 @@ impl Protein {
         labels: &str,
         positions: PyReadonlyArrayDyn<'_, f64>,
         bonds: Option<tables::Bonds<'_>>,
+        records: Option<&[u8]>,
     ) -> PyResult<Self> {
         let positions = rows(&positions)?;
         let bonds = bonds.map(|bonds| bonds.read()).transpose()?;
         detached(py, || {
-            InternalCoordinates::from_json(labels)?
-                .to_protein(positions.to_vec(), bonds.as_deref())
-                .map(Self)
+            let mut file = InternalCoordinates::from_json(labels)?;
+            if let Some(text) = records {
+                file.adopt_records(&Structure::from_bytes(text)?)?;
+            }
+            file.to_protein(positions.to_vec(), bonds.as_deref()).map(Self)
         })
     }
 
@@ -88,6 +103,11 @@ impl Protein {
 
     fn are_metals(&self) -> Vec<bool> {
         self.0.structure().atoms().iter().map(|atom| atom.element.is_metal()).collect()
+    }
+
+    /// What the reader left out.
+    fn file_warnings(&self) -> Vec<String> {
+        self.0.structure().warnings().to_vec()
     }
 
     fn warning(&self, py: Python<'_>) -> PyResult<Option<String>> {

@@ -34,10 +34,14 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
-/// The error's message, starting with `path` once.
+/// The error's message, naming `path` once.
 pub fn about(path: &Path, error: impl Into<anyhow::Error>) -> String {
     let (prefix, message) = (format!("{}: ", path.display()), format!("{:#}", error.into()));
-    if message.starts_with(&prefix) { message } else { prefix + &message }
+    if message.trim_start_matches("out of memory: ").starts_with(&prefix) {
+        message
+    } else {
+        prefix + &message
+    }
 }
 
 /// `1 file`, `2 files`.

@@ -39,6 +39,9 @@ fn gro_is_read_in_angstroms_with_each_frames_box() {
     ] {
         assert!(read(variant) == read(GRO));
     }
+    let huge =
+        read("t\n1\n    1SOL      H    1   0.000   0.000   0.000\n4000.000004000.000004000.00000");
+    assert_eq!(huge.cell().unwrap().lengths, [40_000.0; 3]);
     let precise = read("t\n1\n    1MET      N    1   2.73412   2.44300   0.26100\n0 0 0");
     assert_eq!((precise.positions()[0][0], precise.cell()), (27.3412, None));
 }
@@ -70,6 +73,9 @@ fn pqr_is_read_in_any_spacing_and_keeps_its_charges() {
     }
     assert_eq!(atom_names(&read(spaced.replace(" A 1 ", " 12B ")))[0], ":12B:MET:N");
     assert_has(&refusal(PQR.replace(" 1.9080", "")), &["line 2", "a charge and a radius"]);
+
+    let wide = read("ATOM 1 N NMET A 1 27.340 2403.4 2.614 -0.4157 1.8240");
+    assert!(read(written(&wide, Format::Pqr)) == wide);
 
     // With two decimals, only the name tells it from PDB.
     let folder = tempfile::tempdir().unwrap();

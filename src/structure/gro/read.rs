@@ -16,7 +16,8 @@ fn width(line: &[u8]) -> Option<usize> {
 
 /// Whether these are a GRO file's count and its first atom.
 pub fn is_recognised(count: &[u8], atom: &[u8]) -> bool {
-    text::integer(count).is_some() && width(atom).is_some() && text::integer(&atom[..5]).is_some()
+    let has_position = memchr::memchr_iter(b'.', atom).count() >= 3 && atom.len() > LABELS;
+    text::integer(count).is_some() && has_position && text::integer(&atom[..5]).is_some()
 }
 
 /// What the next line must be.
@@ -100,7 +101,7 @@ impl Reader {
             width(line).filter(fits).zip(line.get(..5).and_then(text::integer))
         else {
             return Err(format!(
-                "this is not a whole GRO atom, though the frame's count says that {left} more follow"
+                "this is not a whole GRO atom in its columns, though the frame's count says that {left} more follow"
             ));
         };
         let mut fields = line[LABELS..].chunks_exact(width);
@@ -154,6 +155,8 @@ fn cell(line: &[u8]) -> Result<Option<Cell>, String> {
     let words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
     let in_range = |word| text::decimal(word).filter(|value| value.abs() < 1e8);
     let numbers: Option<Vec<f64>> = words.map(in_range).collect();
+    // Numbers that fill their ten columns run into each other.
+    let numbers = numbers.or_else(|| line.trim_ascii_end().chunks(10).map(in_range).collect());
     let [a, b, c] = match numbers.as_deref() {
         Some(&[x, y, z]) => [[x, 0.0, 0.0], [0.0, y, 0.0], [0.0, 0.0, z]],
         Some(&[ax, by, cz, ay, az, bx, bz, cx, cy]) => [[ax, ay, az], [bx, by, bz], [cx, cy, cz]],

@@ -149,8 +149,8 @@ impl Labelling {
         let given: Option<Vec<i32>> = sites.iter().map(|site| labels[site[0]].position).collect();
         let given = given
             .filter(|_| self.is_given && runs.iter().all(|&run| labels[run].position.is_some()));
-        if given.is_some() && known.is_some() {
-            return Vec::new();
+        if let (Some(_), Some(known)) = (&given, known) {
+            return known.clone();
         }
         let observed = sites.iter().enumerate().map(|(index, site)| Observed {
             name: labels[site[0]].component,

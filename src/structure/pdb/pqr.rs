@@ -3,6 +3,9 @@
 use super::columns::{self, COORDINATES_END, Record, padded};
 use crate::structure::text;
 
+/// Where x starts in PDB.
+const LABELS_END: usize = 30;
+
 /// A PQR atom.
 pub struct Charged {
     /// The labels in PDB's columns, and blanks for the numbers.
@@ -39,23 +42,32 @@ pub fn read(line: &[u8]) -> Option<Charged> {
     let number = |word: &&[u8]| {
         text::decimal(word).filter(|value| value.abs() < 1e9 && word.contains(&b'.'))
     };
-    let standard = columns::standard_position(line).filter(|_| line[COORDINATES_END - 25] == b' ');
-    let mut rest = words(&line[standard.map_or(0, |_| COORDINATES_END)..]);
+    // Labels may touch each other where they keep to their columns.
+    let head = line.get(..LABELS_END).filter(|head| {
+        head.ends_with(b"   ") && head[25].is_ascii_alphanumeric() && !head.contains(&b'.')
+    });
+    let standard = head.and(columns::standard_position(line));
+    let start = standard.map_or(head.map_or(0, <[u8]>::len), |_| COORDINATES_END);
+    let mut rest = words(&line[start..]);
     // Open Babel and Amber add the element.
     let element = rest.pop_if(|word| word.len() <= 2 && word.iter().all(u8::is_ascii_alphabetic));
     let mut take = || rest.pop().as_ref().and_then(number);
     let (radius, charge) = (take()?, take()?);
-    let (position, mut record) = match standard {
-        Some(position) => (position, padded(&line[..COORDINATES_END - 24])),
-        None => {
-            let (z, y, x) = (take()?, take()?, take()?);
-            ([x, y, z], labels(&std::mem::take(&mut rest))?)
-        }
+    let position = standard.or_else(|| {
+        let (z, y, x) = (take()?, take()?, take()?);
+        Some([x, y, z])
+    })?;
+    let in_columns = head.filter(|head| {
+        rest.is_empty() && head[11] == b' ' && !head[22..26].trim_ascii().contains(&b' ')
+    });
+    let mut record = match in_columns {
+        Some(head) => padded(head),
+        None => labels(&[words(&line[..start.min(LABELS_END)]), rest].concat())?,
     };
     let element = element.unwrap_or_default();
     record[78 - element.len()..78].copy_from_slice(element);
     let charge_and_radius = [charge as f32, radius as f32];
-    (rest.is_empty() && radius >= 0.0).then_some(Charged { record, position, charge_and_radius })
+    (radius >= 0.0).then_some(Charged { record, position, charge_and_radius })
 }
 
 /// Puts labels that are parted by blanks into their columns. The chain may be missing, or touch the number.

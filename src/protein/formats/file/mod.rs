@@ -107,6 +107,15 @@ impl InternalCoordinates {
         }
     }
 
+    /// Gives the structures that are made from here on the records of another, which this file has no
+    /// place for: see [`Structure::adopt_records`].
+    ///
+    /// # Errors
+    /// If the numbers of atoms differ.
+    pub fn adopt_records(&mut self, other: &Structure) -> Result<()> {
+        self.labels.adopt_records(other)
+    }
+
     /// The protein that was stored as this file, its structure's `positions` and its `bonds`. The
     /// file's numbers are not used.
     ///
