@@ -178,11 +178,18 @@ def main() -> int:
         lost = [
             name for name in old if name not in failed and old[name] != new.get(name)
         ]
+        # kinscan declares the bonds between residues that it finds, such as a model's disulfides.
+        bonds = [
+            name for name in lost if name.endswith(("links", "bonds")) and name in new
+        ]
+        gained = [name for name in bonds if all(it in new[name] for it in old[name])]
+        lost = [name for name in lost if name not in gained]
         lost += sorted(new_warnings - old_warnings)
         missing = np.sum(
             [len(it) for it in new.get("openmm missing", {}).values()], dtype=int
         )
         verdict = f"DIFFERS in {lost}" if lost else "the same"
+        verdict += f", with more {gained}" if gained else ""
         print(
             f"{packed.name}: {verdict}; {missing} missing residues; no answer from {failed}"
         )

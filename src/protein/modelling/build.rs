@@ -131,7 +131,7 @@ impl Protein {
 }
 
 fn check_size(chains: &[Sequence]) -> Result<()> {
-    /// The most that building, finding the bonds and writing take together, as measured.
+    /// Building, finding the bonds and writing, with room for vectors that have just doubled.
     const BYTES_PER_ATOM: usize = 260;
     let residues = chains.iter().flat_map(|chain| &chain.0);
     // Only a chain's last residue has its template's OXT.
