@@ -106,10 +106,10 @@ __device__ __forceinline__ void place_tile(const ForwardWork& work, const Frames
   if (tile.anchors > 0) {
     work.each_anchor(anchor_rows, [&](const AnchorRows& anchor) {
       const bool is_jump = anchor.is_jump();
-      if (is_jump) poses.store(anchor.slot, {rotation_from_vector(anchor.turn), anchor.translation});
+      if (is_jump) poses.store(anchor.slot(), {rotation_from_vector(anchor.turn), anchor.translation});
       if (anchor.import != NONE) {
         const Pose parent = work.exported()[anchor.import];
-        poses.store(anchor.slot, is_jump ? poses.jump(parent, anchor.slot) : poses.bond(parent, poses.bond_at(anchor.slot)));
+        poses.store(anchor.slot(), is_jump ? poses.jump(parent, anchor.slot()) : poses.bond(parent, poses.bond_at(anchor.slot())));
       }
     });
     __syncthreads();

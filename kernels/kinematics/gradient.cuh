@@ -158,6 +158,7 @@ class GradientTile {
   template <bool WITH_FORCES>
   __device__ __forceinline__ Program load() {
     const Anchor anchor = work.first_anchor();
+    if (WITH_FORCES) marks = work.own.marks()[threadIdx.x];
     Program program;
     const Vector* given = reinterpret_cast<const Vector*>(work.buffers.forces);
     AnchorRows first_anchor;
@@ -174,10 +175,7 @@ class GradientTile {
       work.read_rows(own, rows);
       // Only now, so that the rows do not wait for these.
       if (first < THREADS) program = Program(work.own, THREADS);
-      if (first < THREADS && WITH_FORCES) {
-        marks = work.own.marks()[threadIdx.x];
-        last_branches = program.last_branches();
-      }
+      if (first < THREADS && WITH_FORCES) last_branches = program.last_branches();
 #pragma unroll
       for (u32 k = 0; k < ROUND; ++k) {
         if (WITH_FORCES) sums[first + k * THREADS] = Row::of(forces[k], rows[k].x);
@@ -196,11 +194,11 @@ class GradientTile {
     __syncthreads();
     if (work.tile.anchors == 0) return program;
     work.each_anchor(first_anchor, [&](const AnchorRows& anchor) {
-      Quaternion rotation = anchor.is_jump() ? rotation_from_vector(anchor.turn) : rotations.load(anchor.slot);
+      Quaternion rotation = anchor.is_jump() ? rotation_from_vector(anchor.turn) : rotations.load(anchor.slot());
       if (STAGED && anchor.import != NONE) rotation = work.exported()[anchor.import].rotation * rotation;
-      rotations.rows[anchor.slot] = Row::of(rotation);
+      rotations.rows[anchor.slot()] = Row::of(rotation);
       // So a root has no moment, and its torque is about itself.
-      if (WITH_FORCES && anchor.link == NONE) sums[anchor.slot].w = 0;
+      if (WITH_FORCES && anchor.link == NONE) sums[anchor.slot()].w = 0;
     });
     __syncthreads();
     return program;
@@ -224,13 +222,13 @@ class GradientTile {
   __device__ __forceinline__ void link_moments(const Quaternion& prefix, const Vector& later) const {
     work.each_anchor(work.with_rows(work.first_anchor()), [&](const AnchorRows& anchor) {
       if (anchor.link == NONE) return;
-      Wrench wrench{total(sums[anchor.slot], anchor.is_carried, later)};
+      Wrench wrench{total(sums[anchor.slot()], anchor.is_carried(), later)};
       if (anchor.is_jump()) {
-        const Quaternion own = placed(anchor.slot, prefix), parent = own * rotation_from_vector(anchor.turn).inverse();
-        work.write_gradient(work.node(anchor.slot), Row::of(parent.inverse().rotate(wrench.force)));
+        const Quaternion own = placed(anchor.slot(), prefix), parent = own * rotation_from_vector(anchor.turn).inverse();
+        work.write_gradient(work.node(anchor.slot()), Row::of(parent.inverse().rotate(wrench.force)));
         wrench.torque = cross(parent.rotate(anchor.translation), wrench.force);
-        rotations.rows[anchor.slot] = Row::of(own);
-        sums[anchor.slot] = JumpMoments::holding(anchor.link);
+        rotations.rows[anchor.slot()] = Row::of(own);
+        sums[anchor.slot()] = JumpMoments::holding(anchor.link);
       }
       work.links()[anchor.link] = wrench;
     });
@@ -295,10 +293,10 @@ class GradientTile {
   // Completes each import's link, and writes the rotation rows.
   __device__ __forceinline__ void resolve_anchors(const AnchorRows& first, const Vector& later) const {
     work.each_anchor(first, [&](const AnchorRows& anchor) {
-      const Vector torque = total(sums[anchor.slot], anchor.is_carried, later);
+      const Vector torque = total(sums[anchor.slot()], anchor.is_carried(), later);
       if (STAGED && anchor.import != NONE) work.links()[anchor.link].torque = work.links()[anchor.link].torque + torque;
       if (!anchor.is_jump()) return;
-      const Quaternion frame = anchor.link == NONE ? rotation_from_vector(anchor.turn) : rotations.load(anchor.slot);
+      const Quaternion frame = anchor.link == NONE ? rotation_from_vector(anchor.turn) : rotations.load(anchor.slot());
       work.write_gradient(work.rotation_row(anchor), Row::of(turn_gradient(anchor.turn, frame.inverse().rotate(torque))));
     });
   }

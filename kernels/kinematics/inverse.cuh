@@ -7,7 +7,7 @@
 namespace kinscan::kinematics {
 
 struct StencilBlocks {
-  const StencilBlock* blocks;
+  Constant<StencilBlock> blocks;
   // A block fetches into L2 the inputs of the block this much later.
   u32 lookahead, padding;
 };
@@ -23,10 +23,10 @@ __device__ __forceinline__ bool well_defined(Real cross_square, Real squares) {
 // A node's row by the textbook formulas. Returns whether they can be trusted: every plane is well defined and no
 // product can overflow or vanish.
 __device__ __forceinline__ bool measure_regular(const Vector* node, NearStencil steps, Row& row) {
-  const Vector parent = node[steps.parent];
-  const Vector axis = parent - node[steps.grandparent], own = *node - parent;
-  const Vector sibling = node[steps.sibling] - parent, child = node[steps.child] - *node;
-  const bool on_axis = steps.grandparent == 0, is_reference = steps.sibling == 0, is_leaf = steps.child == 0;
+  const Vector parent = node[steps.parent()];
+  const Vector axis = parent - node[steps.grandparent()], own = *node - parent;
+  const Vector sibling = node[steps.sibling()] - parent, child = node[steps.child()] - *node;
+  const bool on_axis = steps.grandparent() == 0, is_reference = steps.sibling() == 0, is_leaf = steps.child() == 0;
   const Vector own_plane = cross(axis, own), sibling_plane = cross(axis, sibling), child_plane = cross(own, child);
   const Real axis_square = dot(axis, axis), own_square = dot(own, own), plane_square = dot(own_plane, own_plane);
 
@@ -51,55 +51,14 @@ __device__ __forceinline__ bool measure_regular_root(const Vector* positions, Ju
   return well_defined(plane_square, axis_square * dot(sibling, sibling));
 }
 
-extern "C" __global__ void __launch_bounds__(INVERSE_THREADS, INVERSE_BLOCKS)
-    inverse(const StencilBlocks blocks, const Buffers buffers) {
-  constexpr u32 ROUNDS = INVERSE_NODES / INVERSE_THREADS, STAGED = 3 * (INVERSE_NODES + 2 * HALO);
-  __shared__ __align__(16) Real staged[STAGED + PIECE];
-  const Vector* all_positions = reinterpret_cast<const Vector*>(buffers.input);
-  const StencilBlock& block = blocks.blocks[blockIdx.x];
-  // These count from the part's first node, as its stencils do.
-  const Vector* positions = all_positions + block.origin;
-  Row* rows = reinterpret_cast<Row*>(buffers.output) + block.origin_row;
-  const u32 first = block.first, count = block.count;
-  const bool has_lists = block.far_count > 0 || block.jump_count > 0;
-
-  NearStencil near[ROUNDS];
-#pragma unroll
-  for (u32 round = 0; round < ROUNDS; ++round) {
-    const u32 slot = round * INVERSE_THREADS + threadIdx.x;
-    near[round] = slot < count ? block.near()[slot] : NearStencil{};
-  }
-  const u32 start = first - detail::lesser(first, HALO), end = first + count + block.following;
-  const Real* source = &positions[start].x;
-  const u32 misaligned = misalignment(source);
-  copy_values<INVERSE_THREADS, STAGED>(source, staged + misaligned, 3 * (end - start), misaligned);
-  // The last warp has the least to copy.
-  if (const u32 later = blockIdx.x + blocks.lookahead; threadIdx.x == INVERSE_THREADS - 1 && later < gridDim.x) {
-    const StencilBlock ahead = blocks.blocks[later];
-    prefetch(all_positions + (ahead.origin + ahead.first), ahead.count * sizeof(Vector));
-    prefetch(ahead.near().pointer(), ahead.count * sizeof(NearStencil) + ahead.jump_count * sizeof(JumpStencil));
-    if (later + blocks.lookahead < gridDim.x) detail::prefetch(blocks.blocks + later + blocks.lookahead);
-  }
-  __syncthreads();
-
-  const Vector* own = reinterpret_cast<const Vector*>(staged + misaligned) + (first - start) + threadIdx.x;
-  u32 irregular = 0;
-#pragma unroll
-  for (u32 round = 0; round < ROUNDS; ++round) {
-    const u32 slot = round * INVERSE_THREADS + threadIdx.x;
-    if (slot >= count) break;
-    // A root's row is its position. Other listed nodes get that too at first: a gap in a warp's store would make L2
-    // fetch the sector, which costs a batch of peptides a third more time.
-    Row row = Row::of(own[round * INVERSE_THREADS]);
-    if (near[round].parent != 0) irregular |= !measure_regular(own + round * INVERSE_THREADS, near[round], row) << round;
-    rows[first + slot] = row;
-  }
-  if (has_lists) __syncthreads();
-
+// The nodes that `irregular` has a bit for, of this thread's rounds, and its share of the block's lists. As a function of
+// its own, it keeps no register from the main loop.
+__device__ __noinline__ void measure_rest(Constant<StencilBlock> record, const Vector* positions, Row* rows, u32 irregular) {
+  const StencilBlock block = record[0];
   for (; irregular != 0; irregular &= irregular - 1) {
-    const u32 slot = (__ffs(irregular) - 1) * INVERSE_THREADS + threadIdx.x, node = first + slot;
-    const auto [parent, grandparent, sibling, child] = block.near()[slot];
-    rows[node] = measure_bond(positions, {node, node + parent, node + grandparent, node + sibling, node + child});
+    const u32 slot = (__ffs(irregular) - 1) * INVERSE_THREADS + threadIdx.x, node = block.first + slot;
+    const NearStencil steps = block.near()[slot];
+    rows[node] = measure_bond(positions, {node, node + steps.parent(), node + steps.grandparent(), node + steps.sibling(), node + steps.child()});
   }
   for (u32 entry = threadIdx.x; entry < block.far_count; entry += INVERSE_THREADS) {
     const Stencil stencil = block.far()[entry];
@@ -114,6 +73,54 @@ extern "C" __global__ void __launch_bounds__(INVERSE_THREADS, INVERSE_BLOCKS)
       measure_jump(positions, jump, block.jump_parents(), rows + jump.node, rotation_row);
     }
   }
+}
+
+extern "C" __global__ void __launch_bounds__(INVERSE_THREADS, INVERSE_BLOCKS)
+    inverse(const StencilBlocks blocks, const Buffers buffers) {
+  constexpr u32 ROUNDS = INVERSE_NODES / INVERSE_THREADS, STAGED = 3 * (INVERSE_NODES + 2 * HALO);
+  __shared__ __align__(16) Real staged[STAGED + PIECE];
+  const Vector* all_positions = reinterpret_cast<const Vector*>(buffers.input);
+  const StencilBlock block = blocks.blocks[blockIdx.x];
+  // These count from the part's first node, as its stencils do.
+  const Vector* positions = all_positions + block.origin;
+  Row* rows = reinterpret_cast<Row*>(buffers.output) + block.origin_row;
+  const u32 first = block.first, count = block.count;
+  const u32 listed = detail::greater(block.far_count, block.jump_count);
+
+  NearStencil near[ROUNDS];
+#pragma unroll
+  for (u32 round = 0; round < ROUNDS; ++round) {
+    const u32 slot = round * INVERSE_THREADS + threadIdx.x;
+    near[round] = slot < count ? block.near()[slot] : NearStencil{};
+  }
+  const u32 start = first - detail::lesser(first, HALO), end = first + count + block.following;
+  const Real* source = &positions[start].x;
+  const u32 misaligned = misalignment(source);
+  Real* coordinates = held(staged + misaligned);
+  copy_values<INVERSE_THREADS, STAGED>(source, coordinates, 3 * (end - start), misaligned);
+  // The last warp has the least to copy.
+  if (const u32 later = blockIdx.x + blocks.lookahead; threadIdx.x == INVERSE_THREADS - 1 && later < gridDim.x) {
+    const StencilBlock ahead = blocks.blocks[later];
+    prefetch(all_positions + (ahead.origin + ahead.first), ahead.count * sizeof(Vector));
+    prefetch(ahead.near().pointer(), ahead.count * sizeof(NearStencil) + ahead.jump_count * sizeof(JumpStencil));
+    if (later + blocks.lookahead < gridDim.x) detail::prefetch(blocks.blocks.pointer() + later + blocks.lookahead);
+  }
+  __syncthreads();
+
+  const Vector* own = reinterpret_cast<const Vector*>(coordinates) + (first - start) + threadIdx.x;
+  u32 irregular = 0;
+#pragma unroll
+  for (u32 round = 0; round < ROUNDS; ++round) {
+    const u32 slot = round * INVERSE_THREADS + threadIdx.x;
+    if (slot >= count) break;
+    // A root's row is its position. Other listed nodes get that too at first: a gap in a warp's store would make L2
+    // fetch the sector, which costs a batch of peptides a third more time.
+    Row row = Row::of(own[round * INVERSE_THREADS]);
+    if (near[round].bytes != 0) irregular |= !measure_regular(own + round * INVERSE_THREADS, near[round], row) << round;
+    rows[first + slot] = row;
+  }
+  if (listed > 0) __syncthreads();
+  if (irregular != 0 || threadIdx.x < listed) measure_rest(blocks.blocks + blockIdx.x, positions, rows, irregular);
 }
 
 }  // namespace kinscan::kinematics

@@ -5,9 +5,15 @@
 
 namespace kinscan::kinematics {
 
-// All zero for a node that is listed elsewhere.
-struct alignas(4) NearStencil {
-  signed char parent, grandparent, sibling, child;
+// Four signed bytes, which are all zero for a node that is listed elsewhere. They stay one word until they are used: as
+// four fields they take four registers, and spill.
+struct NearStencil {
+  u32 bytes;
+
+  __device__ __forceinline__ int parent() const { return static_cast<signed char>(bytes); }
+  __device__ __forceinline__ int grandparent() const { return static_cast<signed char>(bytes >> 8); }
+  __device__ __forceinline__ int sibling() const { return static_cast<signed char>(bytes >> 16); }
+  __device__ __forceinline__ int child() const { return static_cast<signed char>(bytes >> 24); }
 };
 
 struct Stencil {

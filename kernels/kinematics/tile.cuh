@@ -55,15 +55,18 @@ struct alignas(8) Chunk {
 
 // A node that is not simply bonded to one in its tile or the tile before. Its numbers count from its part's first.
 struct alignas(8) Anchor {
-  u16 slot;
-  // As in `Marks`.
-  u16 is_carried;
+  // One word, since parting two fields would make a thread wait for its load at once.
+  u32 slot_and_carried;
   // Among the rotation rows. NONE if it is bonded.
   u32 rotation_row;
   // The export that it hangs from, or NONE.
   u32 import;
   // Where it leaves its subtree's wrench for that export, or a jump its moment. NONE at a root.
   u32 link;
+
+  __device__ __forceinline__ u32 slot() const { return slot_and_carried & 0xffff; }
+  // As in `Marks`.
+  __device__ __forceinline__ bool is_carried() const { return slot_and_carried > 0xffff; }
 };
 
 // What the gradient pass must know of one thread's slots, with a bit for each slot in each byte.

@@ -162,12 +162,12 @@ struct Work {
 
   // This thread's first anchor. It and then its rows each take a trip to memory, so both are asked for early.
   __device__ __forceinline__ Anchor first_anchor() const {
-    return threadIdx.x < tile.anchors ? own.anchors()[threadIdx.x] : Anchor{0, false, NONE};
+    return threadIdx.x < tile.anchors ? own.anchors()[threadIdx.x] : Anchor{0, NONE};
   }
 
   __device__ __forceinline__ AnchorRows with_rows(const Anchor& anchor) const {
     if (anchor.rotation_row == NONE) return {anchor};
-    return {anchor, row(node(anchor.slot)).vector(), row(rotation_row(anchor)).vector()};
+    return {anchor, row(node(anchor.slot())).vector(), row(rotation_row(anchor)).vector()};
   }
 
   // Calls `visit(anchor)` for this thread's share of the tile's anchors, which starts with `first`.

@@ -60,7 +60,8 @@ pub(super) struct Launcher {
 impl Launcher {
     pub fn new(kernels: Arc<Kernels>, members: Members) -> Self {
         let repeats = members.table.repeats as usize;
-        let places = repeats * members.rounds().map(|round| round.places).max().unwrap_or(0);
+        let places =
+            members.descent(repeats).map(|round| round.all_places(repeats)).max().unwrap_or(0);
         // The gradient's three scans of at most a quaternion also have room for one of poses.
         let one_word_each = TileScratch::state_words::<u32>(places);
         let state_words =
@@ -103,7 +104,9 @@ impl Launcher {
         };
         let arguments = |shape, round| self.arguments(scratch, shape, round, repeats);
         let down = |kernel| {
-            members.rounds().try_for_each(|round| sweep(kernel, arguments(forward, round), buffers))
+            members
+                .descent(repeats)
+                .try_for_each(|round| sweep(kernel, arguments(forward, round), buffers))
         };
         match (pass, &kernels.plain) {
             (Pass::Forward, _) => down(&kernels.forward),
@@ -168,7 +171,7 @@ impl Launcher {
             exported,
             links,
             entries: entries + (first_entry * QUATERNION * kernels.real_bytes) as u64,
-            places: (repeats * round.places) as u32,
+            places: round.all_places(repeats) as u32,
             tiles_per_group: round.tiles as u32,
             values_per_tile: members.table.values / round.tiles.max(1) as u32,
             lookahead: (resident * shape.lookahead_percent / 100) as i32,

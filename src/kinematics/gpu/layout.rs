@@ -47,8 +47,7 @@ twin! {
     }
 
     pub(super) struct Anchor as "kinscan::kinematics::Anchor" {
-        slot: Slot,
-        is_carried: u16,
+        slot_and_carried: u32,
         rotation_row: RotationRow,
         import: u32,
         link: u32,
@@ -234,8 +233,8 @@ impl<'a> TileWriter<'a> {
             let link = if self.roles[i] == Role::Head { links.next() } else { None };
             let bonded = self.trees.bonded[node];
             (link.is_some() || !bonded).then(|| Anchor {
-                slot: self.slot(node),
-                is_carried: self.is_carried(i).into(),
+                slot_and_carried: u32::from(self.slot(node).0)
+                    | u32::from(self.is_carried(i)) << 16,
                 rotation_row: if bonded {
                     RotationRow::NONE
                 } else {

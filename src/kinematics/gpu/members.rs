@@ -85,6 +85,15 @@ pub(super) struct Round {
     pub tiles: usize,
     /// Its places in the tile state: one for each tile, and any gaps.
     pub places: usize,
+    /// The places before its first repeat's.
+    pub skipped: usize,
+}
+
+impl Round {
+    /// The places of its tile state, with `repeats` repeats.
+    pub fn all_places(self, repeats: usize) -> usize {
+        self.skipped + repeats * self.places
+    }
 }
 
 /// One batch's launches.
@@ -132,13 +141,22 @@ impl Members {
         let mut entries = Entries { all: Vec::with_capacity(parts.len() + 1), tiles: 0, blocks: 0 };
         let fused = entries.add_round(&fused, 0);
         let generations = staged.iter().map(|(part, _)| part.generations.len()).max().unwrap_or(0);
-        let staged: Vec<_> =
+        let first_staged = entries.all.len();
+        let mut staged: Vec<_> =
             (0..generations).map(|each| entries.add_round(&staged, each)).collect();
         let places = staged.iter().fold(fused.places, |sum, round| sum + round.places);
         let room =
             SCRATCH_ENTRIES / (places + end.first_export as usize + end.first_link as usize).max(1);
         let repeats = most_repeats.min(room).max(1);
         let Entries { mut all, tiles, blocks } = entries;
+        if let Some(round) = staged.first_mut() {
+            // The forward pass takes these tiles in one launch with the fused ones, so their places follow.
+            round.skipped = (repeats * fused.places).next_multiple_of(LOOK_BACK_PERIOD);
+            let own = all[first_staged..]
+                .iter_mut()
+                .take_while(|it| it.launch_start as usize == round.first);
+            own.for_each(|entry| entry.first_place += round.skipped as u32);
+        }
         all.push(Member { first_tile: tiles as u32, first_block: blocks as u32, ..end });
 
         let assignments_at = size_of_val(&all[..]).next_multiple_of(128);
@@ -177,9 +195,16 @@ impl Members {
         Ok((members, (memory, parts)))
     }
 
-    /// Parents before children.
-    pub fn rounds(&self) -> impl Iterator<Item = Round> {
-        std::iter::once(self.fused).chain(self.staged.iter().copied())
+    /// The launches of a forward pass over `repeats` repeats: parents before children.
+    pub fn descent(&self, repeats: usize) -> impl Iterator<Item = Round> {
+        let (first, rest) = match self.staged.split_first() {
+            // With every repeat, the two rounds' assignments lie together.
+            Some((&staged, rest)) if repeats == self.table.repeats as usize => {
+                (Round { first: 0, tiles: self.fused.tiles + staged.tiles, ..staged }, rest)
+            }
+            _ => (self.fused, &self.staged[..]),
+        };
+        std::iter::once(first).chain(rest.iter().copied())
     }
 
     pub fn staged_tiles(&self) -> usize {
@@ -217,8 +242,12 @@ impl Entries {
             self.blocks += if generation == 0 { part.block_count() } else { 0 };
         }
         // That also aligns the next repeat, and the reversed scans, which count from the end.
-        let round =
-            Round { first, tiles: self.tiles - first, places: place.next_multiple_of(widest) };
+        let round = Round {
+            first,
+            tiles: self.tiles - first,
+            places: place.next_multiple_of(widest),
+            skipped: 0,
+        };
         for entry in &mut self.all[first_entry..] {
             entry.launch_start = first as u32;
             (entry.launch_tiles, entry.launch_places) = (round.tiles as u32, round.places as u32);
