@@ -6,12 +6,14 @@ The batches are drawn from the folder's structures, with repeats. Their rows sta
 peer is AlphaFold's method of rigid groups, which only builds side chains on given frames.
 """
 
+import pickle
 import random
 import statistics
 import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from multiprocessing.reduction import ForkingPickler
 from pathlib import Path
 
 import kinscan
@@ -119,6 +121,22 @@ def compare(proteins: list[kinscan.Protein], rows: list[Tensor], size: int) -> N
     report("making the batch, rows, plan and layout", draw)
 
 
+def arrivals(proteins: list[kinscan.Protein], rows: list[Tensor]) -> None:
+    """A forward pass over forests that have just come from another process, pipe not included."""
+    batch = kinscan.Batch(protein.forest for protein in proteins)
+    joined, unplanned = batch.join(rows), pickle.dumps(batch)
+    planned = ForkingPickler.dumps(pickle.loads(unplanned).prepare())
+    print(f"{len(proteins)} new forests, {len(joined)} rows")
+    report(
+        "planned here", lambda: kinscan.torch.Plan(pickle.loads(unplanned))(joined), 25
+    )
+    report(
+        "planned by a worker",
+        lambda: kinscan.torch.Plan(pickle.loads(planned))(joined),
+        25,
+    )
+
+
 def main() -> None:
     paths = sorted(
         path
@@ -133,6 +151,7 @@ def main() -> None:
     random.seed(0)
     for size in (32, 256):
         compare(proteins, rows, size)
+    arrivals(proteins, rows)
 
 
 if __name__ == "__main__":

@@ -1,21 +1,21 @@
 """The topology of a kinematic forest, and several forests as one."""
 
+import pickle
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from multiprocessing.reduction import ForkingPickler
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
-from typing_extensions import Self
+from numpy.typing import ArrayLike
 
 from . import _native
 from ._arrays import Indices, Reals, cached, check_shape, check_type, frozen, indices, reals
-from ._pickling import Versioned
+from ._pickling import Versioned, for_another_process
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-F = TypeVar("F", bound="Forests")
+    from typing_extensions import Self
 
 
 class Forests(Versioned):
@@ -24,11 +24,11 @@ class Forests(Versioned):
     def _as_batch(self) -> _native.Batch:
         raise NotImplementedError
 
-    def prepare(self, device: str | None = None) -> Self:
+    def prepare(self, device: str | None = None) -> "Self":
         """Plans now what a `Plan` would on first use, and returns this same object.
 
-        It needs no GPU. A pickle of a prepared forest carries that work with it, so a `DataLoader`
-        worker can do it for the process that trains.
+        It needs no GPU. When `multiprocessing` sends a prepared forest, that work goes with it. So a
+        `DataLoader` worker can do it for the process that trains.
 
         Args:
             device: "cpu", or "cuda" for any card in either precision. By default, both.
@@ -39,13 +39,11 @@ class Forests(Versioned):
         self._as_batch().prepare(kind != "cuda", kind != "cpu")
         return self
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Self":
         return self
 
     def _state(self) -> dict[str, Any]:
-        batch = self._as_batch()
-        state = {"forests": batch.encode(), "parts": batch.encode_parts()}
-        return {name: array for name, array in state.items() if array is not None}
+        return {"forests": self._as_batch().encode()}
 
 
 def check_forests(forests: object) -> None:
@@ -141,7 +139,7 @@ class Forest(Forests):
 
     def _restore(self, state: dict[str, Any]) -> None:
         if "forests" in state:
-            self._native = Batch._decode(**state).forest._native
+            self._native = _native.Batch.decode(state["forests"]).forest()
         else:
             super()._restore(state)
 
@@ -167,13 +165,6 @@ class Batch(Forests):
         batch = cls.__new__(cls)
         batch._native = native
         return batch
-
-    @classmethod
-    def _decode(cls, forests: NDArray[np.uint8], parts: NDArray[np.uint8] | None = None) -> "Batch":
-        native = _native.Batch.decode(forests)
-        if parts is not None:
-            native.adopt_parts(parts)
-        return cls._wrap(native)
 
     @property
     def node_count(self) -> int:
@@ -276,6 +267,23 @@ class Batch(Forests):
 
     def _restore(self, state: dict[str, Any]) -> None:
         if "forests" in state:
-            self._native = self._decode(**state)._native
+            self._native = _native.Batch.decode(state["forests"])
         else:
             super()._restore(state)
+
+
+# Plans are raw indices that the passes trust, so they pass only between live processes. No stored
+# pickle holds them, and `__setstate__`, which `torch.load` lets any file call, never takes them.
+def send(forests: Forests) -> Any:
+    if (message := forests._as_batch().send()) is None:
+        return forests.__reduce_ex__(pickle.DEFAULT_PROTOCOL)
+    return receive, (for_another_process(message), isinstance(forests, Batch))
+
+
+def receive(message: ArrayLike, is_batch: bool) -> Forest | Batch:
+    batch = Batch._wrap(_native.Batch.receive(np.asarray(message)))
+    return batch if is_batch else batch.forest
+
+
+ForkingPickler.register(Forest, send)
+ForkingPickler.register(Batch, send)

@@ -145,7 +145,7 @@ class Ensemble(Versioned):
     """Many conformers of one forest that differ only in chosen internal coordinates.
 
     Args:
-        forest: The topology. A `Batch` stands for its joined forest.
+        forest: The topology. A `Batch` stands for its joined forest, which is planned from scratch.
         base: The internal coordinates `(row_count, 4)` that all conformers share.
         free: The indices into the flattened rows that vary, as `Protein.free_indices` or
             `Forest.index` gives them. A conformer is one value for each, in this order.

@@ -1,9 +1,21 @@
 """Pickles that every later release can open."""
 
 import pickle
+import sys
 from typing import Any
 
 VERSION = 2
+
+
+def in_loader_worker() -> bool:
+    """Whether this is a worker of PyTorch's `DataLoader`. It does not import PyTorch."""
+    torch = sys.modules.get("torch")
+    return torch is not None and torch.utils.data.get_worker_info() is not None
+
+
+def for_another_process(array: Any) -> Any:
+    """In a worker, the array as a tensor: those pass in shared memory, and the rest through a pipe."""
+    return sys.modules["torch"].from_numpy(array) if in_loader_worker() else array
 
 
 class Versioned:

@@ -16,7 +16,6 @@ from ._mask import MoveMask
 from ._native import Places
 from ._native import Protein as NativeProtein
 from ._pickling import Versioned
-from ._places import places
 
 
 class StrainWarning(UserWarning):
@@ -149,11 +148,15 @@ class Protein(Versioned):
 
     @cached
     def _atom14(self) -> Places:
-        return places(*self._native.padded(False), self._native.atom_count())
+        return self._places(atom37=False)
 
     @cached
     def _atom37(self) -> Places:
-        return places(*self._native.padded(True), self._native.atom_count())
+        return self._places(atom37=True)
+
+    def _places(self, atom37: bool) -> Places:
+        atoms, kinds = self._native.padded(atom37)
+        return Places(atoms.astype(np.int32), kinds.astype(np.int32), self._native.atom_count())
 
     @cached
     def positions(self) -> Doubles:

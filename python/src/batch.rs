@@ -42,24 +42,23 @@ impl Batch {
     }
 
     #[staticmethod]
-    fn decode(py: Python<'_>, forests: PyReadonlyArray1<'_, u8>) -> PyResult<Self> {
-        let forests = forests.as_slice()?;
+    fn decode(py: Python<'_>, forests: &[u8]) -> PyResult<Self> {
         detached(py, || kinematics::Batch::decode(forests)).map(Self)
     }
 
-    fn encode<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<u8>>> {
-        Ok(PyArray1::from_vec(py, detached(py, || Ok(self.0.encode()))?))
+    fn encode(&self, py: Python<'_>) -> PyResult<Vec<u8>> {
+        detached(py, || Ok(self.0.encode()))
     }
 
-    fn encode_parts<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyArray1<u8>>>> {
-        Ok(detached(py, || Ok(self.0.encode_parts()))?.map(|bytes| PyArray1::from_vec(py, bytes)))
+    fn send<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyArray1<u8>>>> {
+        Ok(detached(py, || Ok(self.0.send()))?.map(|bytes| PyArray1::from_vec(py, bytes)))
     }
 
-    fn adopt_parts(&self, parts: PyReadonlyArray1<'_, u8>) -> PyResult<()> {
-        let lent = Lent { bytes: parts.as_slice()?, _array: Bound::clone(&parts).unbind() };
-        // SAFETY: only unpickling calls this, and a forged pickle can already run any code.
-        unsafe { self.0.adopt_parts(lent) };
-        Ok(())
+    #[staticmethod]
+    fn receive(py: Python<'_>, message: PyReadonlyArray1<'_, u8>) -> PyResult<Self> {
+        let lent = Lent { bytes: message.as_slice()?, _array: Bound::clone(&message).unbind() };
+        // SAFETY: only `multiprocessing` brings such a message, in a pickle that may run any code.
+        detached(py, || unsafe { kinematics::Batch::receive(lent) }).map(Self)
     }
 
     fn prepare(&self, py: Python<'_>, cpu: bool, gpu: bool) -> PyResult<()> {

@@ -6,6 +6,7 @@ use kinscan::kinematics::flat::{self, IndexMap, Items, Run};
 use numpy::{PyArray1, PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use twox_hash::XxHash3_128;
 
 use crate::call::{detached, exception};
 use crate::foreign::{Memory, Queue};
@@ -72,13 +73,12 @@ pub struct Places {
 
 #[pymethods]
 impl Places {
-    /// `digest` is a hash of the other arguments.
+    /// `atoms` has each place's atom, or a negative number, and `kinds` each residue's kind.
     #[new]
     fn new(
         atoms: PyReadonlyArray1<'_, i32>,
         kinds: PyReadonlyArray1<'_, i32>,
         atom_count: usize,
-        digest: [u8; 16],
     ) -> PyResult<Self> {
         kinscan::check_memory("a padded layout", (atom_count as u64).saturating_mul(8))
             .map_err(exception)?;
@@ -95,6 +95,8 @@ impl Places {
         }
         let known = |&kind: &i32| if kind < UNKNOWN_KIND { kind } else { -1 };
         let kinds: Vec<_> = kinds.as_slice()?.iter().map(known).collect();
+        let hashes = [atoms, &kinds].map(|own| XxHash3_128::oneshot(bytemuck::cast_slice(own)));
+        let digest = (hashes[0] ^ hashes[1].rotate_left(1) ^ atom_count as u128).to_le_bytes();
         let [atoms, places, kinds] =
             [atoms, &places, &kinds].map(|map| Arc::new(IndexMap::new(map)));
         Ok(Self { atoms, places, kinds, digest })

@@ -14,9 +14,9 @@ use crate::batch::Batch;
 use crate::call::{detached, open_device, rows};
 use crate::foreign::{Memory, Queue};
 
-/// Each stream has its own scratch, so that streams overlap. PyTorch has 64 or so to a card. A
-/// program that makes more starts afresh.
-const MOST_STREAMS: usize = 256;
+/// Each stream has its own scratch, so that streams overlap. A module that has met this many streams
+/// and sizes of stack starts afresh.
+const MOST_RESIDENTS: usize = 64;
 
 #[pyclass(frozen, eq, hash, from_py_object, rename_all = "UPPERCASE", module = "kinscan._native")]
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -46,8 +46,8 @@ impl From<Pass> for flat::Pass {
 struct Planned<T: Real> {
     subject: OnceBox<Subject<T>>,
     host: OnceBox<flat::Passes<T>>,
-    /// By stream, and by whether they have scratch for a stack of conformers.
-    resident: Mutex<HashMap<(Queue, bool), Resident<T>>>,
+    /// By stream, and by the number of conformers that they have scratch for.
+    resident: Mutex<HashMap<(Queue, usize), Resident<T>>>,
 }
 
 type Resident<T> = Arc<Mutex<CudaPasses<T>>>;
@@ -166,15 +166,14 @@ impl Passes {
         queue: Queue,
         (input, second, output): (Memory, Option<Memory>, Memory),
     ) -> Result<()> {
-        let (stream, key) = (queue.stream()?, (queue, count > 1));
+        let (stream, key) = (queue.stream()?, (queue, count.min(1 << 30).next_power_of_two()));
         let all = || planned.resident.lock().unwrap_or_else(PoisonError::into_inner);
         let known = all().get(&key).cloned();
         let passes = known.map_or_else(
             || {
-                let most = if count > 1 { usize::MAX } else { 1 };
-                let passes = CudaPasses::new(self.subject(planned)?, stream.gpu(), most)?;
+                let passes = CudaPasses::new(self.subject(planned)?, stream.gpu(), key.1)?;
                 let mut all = all();
-                if all.len() >= MOST_STREAMS {
+                if all.len() >= MOST_RESIDENTS {
                     all.clear();
                 }
                 Result::Ok(all.entry(key).or_insert(Arc::new(passes.into())).clone())

@@ -2,6 +2,7 @@
 
 import pickle
 import sys
+from multiprocessing.reduction import ForkingPickler
 
 import numpy as np
 import pytest
@@ -97,11 +98,13 @@ def test_a_huge_batch_takes_no_memory_for_its_nodes():
         kinscan.Batch([forest] * 2_000_000)
 
 
-def test_only_a_prepared_forest_carries_its_plans():
+def test_only_a_prepared_forest_takes_its_plans_to_another_process():
     forest, rows = random_forest(5000, seed=9)
-    expected, bare = kinscan.Plan(forest).forward(rows), pickle.dumps(forest)
-    assert len(bare) < 5 * forest.node_count
-    arrived = pickle.loads(pickle.dumps(kinscan.Batch([forest.prepare()] * 2)))
+    expected = kinscan.Plan(forest).forward(rows)
+    assert len(ForkingPickler.dumps(forest)) < 5 * forest.node_count
+    assert len(pickle.dumps(forest.prepare())) < 5 * forest.node_count
+    assert pickle.loads(ForkingPickler.dumps(forest)) == forest
+    arrived = pickle.loads(ForkingPickler.dumps(kinscan.Batch([forest] * 2)))
     assert arrived._native.is_prepared()
     assert_array_equal(kinscan.Plan(arrived).forward(arrived.join([rows] * 2))[5000:], expected)
     with pytest.raises(ValueError, match="device must be"):

@@ -13,6 +13,7 @@ from support import random_forest
 from test_torch import torsion_ensemble, with_gradient
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 from torch.testing._internal.two_tensor import TwoTensor
@@ -80,8 +81,9 @@ def test_one_compiled_function_serves_every_batch(device, dynamic, most):
     backend = CompileCounterWithBackend("aot_eager")
     torch.compiler.reset()
 
-    def model(plan, layout, rows):
-        return layout.pad(plan(rows)) * layout.mask[..., None] + layout.kinds[..., None, None]
+    def model(plan, layout, tmol, rows):
+        padded = layout.pad(plan(rows)) * layout.mask[..., None] + layout.kinds[..., None, None]
+        return padded + tmol.to_tmol(rows)[1, 0]
 
     compiled = torch.compile(model, fullgraph=True, backend=backend, dynamic=dynamic)
     for order in [0, 1], [2, 3, 4, 5, 5], [1, 0], [7] * 9, [6, 0, 3], [3, 6, 0]:
@@ -91,8 +93,9 @@ def test_one_compiled_function_serves_every_batch(device, dynamic, most):
 
         def step(function, batch=batch, chosen=chosen, rows=rows):
             # The modules are gone by the time of the backward pass.
+            tmol = TmolLayout(batch.forest).to(device)
             return with_gradient(
-                lambda own: function(Plan(batch), PaddedLayout(chosen).to(device), own), rows
+                lambda own: function(Plan(batch), PaddedLayout(chosen).to(device), tmol, own), rows
             )
 
         assert_close(step(compiled), step(model), rtol=0, atol=0)
@@ -169,6 +172,25 @@ def test_tensors_without_plain_memory(peptide, device):
         plan(emptied)
     with pytest.raises(TypeError, match="dense"):
         plan(rows.to_sparse())
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_modes_hooks_and_tracers_change_nothing(peptide, tmp_path):
+    rows, layout = torch.tensor(peptide.internal()), PaddedLayout(peptide)
+    expected = with_gradient(Plan(peptide.forest), rows)
+    with torch.device("cpu"):
+        with torch.autograd.graph.saved_tensors_hooks(torch.clone, lambda own: own):
+            found = with_gradient(lambda own: Plan(kinscan.Batch([peptide.forest]))(own), rows)
+        with forward_ad.dual_level(), pytest.raises(RuntimeError, match="forward-mode"):
+            Plan(peptide.forest)(forward_ad.make_dual(rows, rows))
+    assert_close(found, expected, rtol=0, atol=0)
+
+    plan = Plan(peptide.forest)
+    traced = torch.jit.trace(lambda own: layout.pad(plan(own)), rows + 1, check_trace=False)
+    assert torch.equal(traced(rows), layout.pad(expected[0]))
+    torch.save([plan, layout], tmp_path / "modules.pt")
+    plan, layout = torch.load(tmp_path / "modules.pt", map_location="meta", weights_only=False)
+    assert torch.equal(plan(rows), expected[0]) and layout.mask.is_meta
 
 
 def test_autocast_computes_half_precision_in_float32(peptide, device):

@@ -24,7 +24,8 @@ def run_python(code: str, *arguments: Path) -> str:
 def test_numpy_is_the_only_dependency() -> None:
     needs = [need for need in requires("kinscan") or () if "extra" not in need]
     assert [need.partition(">=")[0] for need in needs] == ["numpy"]
-    assert run_python("import sys, kinscan; print('torch' in sys.modules)").strip() == "False"
+    code = "import sys, kinscan; print({'torch', 'typing_extensions'} & set(sys.modules))"
+    assert run_python(code).strip() == "set()"
 
 
 def test_the_version_is_the_crates(root: Path) -> None:

@@ -61,7 +61,7 @@ impl Batch {
     pub fn new<'a>(members: impl IntoIterator<Item = &'a Forest>) -> Result<Self> {
         let (mut forests, mut starts, mut end) = (Vec::new(), vec![(0, 0)], (0, 0));
         for member in members {
-            end = (end.0 + member.node_count(), end.1 + member.trees().jumps.len());
+            end = (end.0 + member.node_count(), end.1 + member.row_count() - member.node_count());
             check_node_count(end.0)?;
             starts.push(end);
             forests.push(member.clone());

@@ -42,15 +42,17 @@ pub(super) fn digest(trees: &Trees) -> u128 {
     XxHash3_128::oneshot(Vec::from_iter(node_words(trees)).as_flattened())
 }
 
-fn forest(words: &[Word]) -> Result<Forest> {
-    let words = words.iter().map(|&word| u32::from_le_bytes(word)).enumerate();
+/// Checks and reads the words of one forest's nodes.
+pub(super) fn trees(words: &[u8]) -> Result<Trees> {
+    let words = words.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).enumerate();
     let joints = words.clone().map(|(node, word)| match (word % JUMP) as usize {
         parent if parent == node => Joint::Root,
         parent if word & JUMP != 0 => Joint::Jump(parent),
         parent => Joint::Bond(parent),
     });
     let references = words.filter(|(_, word)| word & REFERENCE != 0).map(|(node, _)| node);
-    Forest::new(joints)?.with_reference_children(references)
+    let mut trees = Trees::new(&Vec::from_iter(joints), Vec::new())?;
+    trees.refer_to(references).map(|()| trees)
 }
 
 impl Batch {
@@ -94,6 +96,23 @@ impl Batch {
     /// If the bytes are anything else.
     #[doc(hidden)]
     pub fn decode(bytes: &[u8]) -> Result<Self> {
+        let Encoded { places, forests } = Encoded::new(bytes)?;
+        let forests = forests.into_par_iter().map(|words| trees(words).map(Forest::from_trees));
+        let forests: Vec<_> = forests.collect::<Result<_>>()?;
+        Self::new(places.into_iter().map(|place| &forests[place]))
+    }
+}
+
+/// The pieces of an encoded batch, whose nodes have not been looked at.
+pub(super) struct Encoded<'a> {
+    /// Each member's place among `forests`.
+    pub places: Vec<usize>,
+    /// The words of each one's nodes.
+    pub forests: Vec<&'a [u8]>,
+}
+
+impl<'a> Encoded<'a> {
+    pub fn new(bytes: &'a [u8]) -> Result<Self> {
         let damaged = || Error::InvalidInput("these stored forests are damaged".into());
         let number = |word: &Word| u32::from_le_bytes(*word) as usize;
         let (mut words, rest) = bytes.as_chunks();
@@ -106,16 +125,12 @@ impl Batch {
                  format; upgrade kinscan to open them"
             )));
         }
-        let places = take(members)?;
-        let lists = (0..distinct).map(|_| take(1).and_then(|count| take(number(&count[0]))));
-        let lists: Vec<_> = lists.collect::<Result<_>>()?;
-        if !words.is_empty() || !rest.is_empty() || places.iter().any(|at| number(at) >= distinct) {
+        let places: Vec<_> = take(members)?.iter().map(number).collect();
+        let forests = (0..distinct).map(|_| take(1).and_then(|count| take(number(&count[0]))));
+        let forests = forests.map(|words| Ok(words?.as_flattened())).collect::<Result<_>>()?;
+        if !words.is_empty() || !rest.is_empty() || places.iter().any(|&place| place >= distinct) {
             return Err(damaged());
         }
-        let forests: Vec<_> = match lists[..] {
-            [only] => vec![forest(only)?],
-            _ => lists.into_par_iter().map(forest).collect::<Result<_>>()?,
-        };
-        Self::new(places.iter().map(|place| &forests[number(place)]))
+        Ok(Self { places, forests })
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use once_cell::race::OnceBox;
 
 use super::encoding;
@@ -87,9 +88,25 @@ pub struct Forest(Arc<Shared>);
 
 #[derive(Default)]
 struct Shared {
-    trees: Trees,
+    source: Source,
     parts: Parts,
     digest: OnceBox<u128>,
+}
+
+enum Source {
+    Own(Trees),
+    /// From another process, with its parts. The passes need only those and the two counts.
+    Received {
+        words: Bytes,
+        rotation_count: usize,
+        trees: OnceBox<Trees>,
+    },
+}
+
+impl Default for Source {
+    fn default() -> Self {
+        Self::Own(Trees::default())
+    }
 }
 
 impl Forest {
@@ -128,22 +145,31 @@ impl Forest {
     ///
     /// [`Error::InvalidTree`] lists the entries that are not bonded nodes.
     pub fn with_reference_children(
-        self,
+        mut self,
         children: impl IntoIterator<Item = usize>,
     ) -> Result<Self> {
-        let unwrapped = Arc::try_unwrap(self.0);
-        let mut trees = unwrapped.map_or_else(|shared| shared.trees.clone(), |own| own.trees);
+        let mut trees = match Arc::get_mut(&mut self.0).map(|shared| &mut shared.source) {
+            Some(Source::Own(trees)) => std::mem::take(trees),
+            _ => self.trees().clone(),
+        };
         trees.refer_to(children).map(|()| Self::from_trees(trees))
     }
 
     /// The number of nodes, and so of positions.
     pub fn node_count(&self) -> usize {
-        self.trees().node_count()
+        match &self.0.source {
+            Source::Own(trees) => trees.node_count(),
+            Source::Received { words, .. } => words.len() / size_of::<u32>(),
+        }
     }
 
     /// The number of rows of internal coordinates: one a node, and one more a root or jump.
     pub fn row_count(&self) -> usize {
-        self.node_count() + self.trees().jumps.len()
+        self.node_count()
+            + match &self.0.source {
+                Source::Own(trees) => trees.jumps.len(),
+                Source::Received { rotation_count, .. } => *rotation_count,
+            }
     }
 
     /// How `node` hangs from its parent.
@@ -183,11 +209,22 @@ impl Forest {
     }
 
     pub(super) fn from_trees(trees: Trees) -> Self {
-        Self(Arc::new(Shared { trees, ..Shared::default() }))
+        Self(Arc::new(Shared { source: Source::Own(trees), ..Shared::default() }))
+    }
+
+    /// `words` are those of a valid forest, as [`encoding`] has them, and `digest` is their hash.
+    pub(super) fn from_words(words: Bytes, rotation_count: usize, digest: u128) -> Self {
+        let source = Source::Received { words, rotation_count, trees: OnceBox::new() };
+        let digest = OnceBox::with_value(Box::new(digest));
+        Self(Arc::new(Shared { source, digest, parts: Parts::default() }))
     }
 
     pub(super) fn trees(&self) -> &Trees {
-        &self.0.trees
+        match &self.0.source {
+            Source::Own(trees) => trees,
+            Source::Received { words, trees, .. } => trees
+                .get_or_init(|| Box::new(encoding::trees(words).expect("the sender checked them"))),
+        }
     }
 
     pub(super) fn parts(&self) -> &Parts {

@@ -8,10 +8,13 @@ use once_cell::race::OnceBox;
 use rayon::prelude::*;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_bytes::Bytes as Raw;
 use twox_hash::XxHash3_128;
 
+use super::encoding::Encoded;
 use super::gpu::TileSize;
 use super::{Batch, Forest, cpu, gpu};
+use crate::Result;
 
 /// Parts pass only between builds that plan alike. `build.rs` takes this from the source.
 const FINGERPRINT: &str = env!("KINSCAN_PARTS_FINGERPRINT");
@@ -31,12 +34,14 @@ pub(super) struct Parts {
     is_prepared: AtomicBool,
 }
 
-/// One kind of part of one forest, on its way to another process.
+/// What goes along with a forest to another process.
 #[derive(Serialize, Deserialize)]
 struct Parcel<'a> {
-    checksum: u128,
-    #[serde(with = "serde_bytes")]
-    bytes: &'a [u8],
+    digest: u128,
+    rotation_count: usize,
+    /// Each kind of part that has been planned, after its checksum.
+    #[serde(borrow)]
+    kinds: [Option<(u128, &'a Raw)>; KINDS],
 }
 
 impl Forest {
@@ -59,7 +64,7 @@ impl Forest {
 
     /// It fails for damaged bytes, and for another forest's.
     fn checksum(&self, bytes: &[u8]) -> u128 {
-        XxHash3_128::oneshot(bytes) ^ self.digest()
+        XxHash3_128::oneshot(bytes) ^ self.digest() ^ self.row_count() as u128
     }
 }
 
@@ -103,10 +108,10 @@ impl Batch {
         self.members().iter().all(|member| member.parts().is_prepared.load(Relaxed))
     }
 
-    /// All that has been planned for the members, for [`Batch::adopt_parts`] in another process.
+    /// The batch with all that has been planned for it, for [`Batch::receive`] in another process.
     /// There is nothing unless some member has been prepared.
     #[doc(hidden)]
-    pub fn encode_parts(&self) -> Option<Vec<u8>> {
+    pub fn send(&self) -> Option<Vec<u8>> {
         self.members().iter().find(|member| member.parts().is_prepared.load(Relaxed))?;
         fn encoded(value: &impl Serialize) -> Bytes {
             postcard::to_stdvec(value).expect("a vector has room").into()
@@ -123,34 +128,55 @@ impl Batch {
                 own.or_else(|| received.get()?[kind].clone())
             })
         };
-        let all: Vec<_> = self.distinct().0.par_iter().map(of_forest).collect();
-        let parcels = all.iter().map(|kinds| {
-            kinds.each_ref().map(|own| {
-                own.as_ref().map(|(checksum, bytes)| Parcel { checksum: *checksum, bytes })
-            })
+        let forests = self.distinct().0;
+        let all: Vec<_> = forests.par_iter().map(of_forest).collect();
+        let parcels = forests.iter().zip(&all).map(|(forest, kinds)| Parcel {
+            digest: forest.digest(),
+            rotation_count: forest.row_count() - forest.node_count(),
+            kinds: kinds
+                .each_ref()
+                .map(|own| own.as_ref().map(|(sum, bytes)| (*sum, Raw::new(bytes)))),
         });
-        Some(encoded(&(FINGERPRINT, parcels.collect::<Vec<_>>())).into())
+        Some(encoded(&(Raw::new(&self.encode()), FINGERPRINT, Vec::from_iter(parcels))).into())
     }
 
-    /// Spares the members their planning. Parts that are damaged, or from another build of
-    /// kinscan, are ignored: the members are then planned on first use.
+    /// Takes what [`Batch::send`] gave, and reads each piece only when it is needed. Parts that are
+    /// damaged, or from another build of kinscan, are ignored: those members are planned anew.
     ///
     /// # Safety
     ///
-    /// The passes trust a part's indices, so `encoded` must not have been forged.
+    /// The passes trust a part's indices, so `message` must not have been forged.
+    ///
+    /// # Errors
+    ///
+    /// As [`Batch::decode`].
     #[doc(hidden)]
-    pub unsafe fn adopt_parts(&self, encoded: impl AsRef<[u8]> + Send + 'static) {
-        let encoded = Bytes::from_owner(encoded);
-        let Ok((FINGERPRINT, all)) =
-            postcard::from_bytes::<(&str, Vec<[Option<Parcel>; KINDS]>)>(&encoded)
-        else {
-            return;
+    pub unsafe fn receive(message: impl AsRef<[u8]> + Send + 'static) -> Result<Self> {
+        let message = Bytes::from_owner(message);
+        // An empty encoding is refused as damaged.
+        let (encoded, rest) = postcard::take_from_bytes::<&[u8]>(&message).unwrap_or_default();
+        let Ok((FINGERPRINT, parcels)) = postcard::from_bytes::<(&str, Vec<Parcel>)>(rest) else {
+            return Self::decode(encoded);
         };
-        for (forest, kinds) in self.distinct().0.into_iter().zip(all) {
-            let own = |parcel: Parcel| (parcel.checksum, encoded.slice_ref(parcel.bytes));
-            forest.parts().received.get_or_init(|| Box::new(kinds.map(|parcel| parcel.map(own))));
-            forest.parts().is_prepared.store(true, Relaxed);
+        let Encoded { places, forests } = Encoded::new(encoded)?;
+        if !forests
+            .iter()
+            .map(|words| XxHash3_128::oneshot(words))
+            .eq(parcels.iter().map(|it| it.digest))
+        {
+            return Self::decode(encoded);
         }
+        let forests = forests.into_iter().zip(parcels).map(|(words, parcel)| {
+            let forest =
+                Forest::from_words(message.slice_ref(words), parcel.rotation_count, parcel.digest);
+            let kinds =
+                parcel.kinds.map(|own| own.map(|(sum, bytes)| (sum, message.slice_ref(bytes))));
+            forest.parts().received.get_or_init(|| Box::new(kinds));
+            forest.parts().is_prepared.store(true, Relaxed);
+            forest
+        });
+        let forests: Vec<_> = forests.collect();
+        Self::new(places.into_iter().map(|place| &forests[place]))
     }
 }
 
@@ -158,31 +184,26 @@ impl Batch {
 mod tests {
     use super::*;
 
-    fn is_received(forest: &Forest) -> [bool; 2] {
-        [forest.received::<cpu::Part>(0).is_some(), forest.received::<Vec<gpu::Part>>(1).is_some()]
-    }
-
     #[test]
-    fn only_whole_parts_of_the_same_forest_and_build_are_taken() -> crate::Result<()> {
-        let path = |count: i32| Forest::from_parents(-1..count - 1);
-        let sent = Batch::new([&path(3000)?])?;
-        assert_eq!(sent.encode_parts(), None);
+    fn only_whole_parts_of_the_same_build_are_taken() -> Result<()> {
+        let forest = Forest::from_parents(-1..2999)?;
+        let sent = Batch::new([&forest, &forest])?;
+        assert_eq!(sent.send(), None);
         sent.prepare(true, true);
-        let encoded = sent.encode_parts().expect("it is prepared");
-        let arrival = |count, encoded: Vec<u8>| {
-            let batch = Batch::new([&path(count)?])?;
+        let message = sent.send().expect("it is prepared");
+        let mark = message.windows(FINGERPRINT.len()).position(|own| own == FINGERPRINT.as_bytes());
+        let mark = mark.expect("the message has the fingerprint");
+        for (damage, expected) in
+            [(None, [true, true]), (Some(mark), [false, false]), (Some(mark + 1000), [false, true])]
+        {
+            let mut message = message.clone();
+            damage.into_iter().for_each(|place| message[place] ^= 1);
             // SAFETY: the parts are our own, damaged at most.
-            unsafe { batch.adopt_parts(encoded) };
-            crate::Result::Ok(batch)
-        };
-        let whole = arrival(3000, encoded.clone())?;
-        assert_eq!(is_received(&whole.members()[0]), [true, true]);
-        assert_eq!(whole.encode_parts().as_ref(), Some(&encoded));
-        assert_eq!(is_received(&arrival(3001, encoded.clone())?.members()[0]), [false, false]);
-        for (place, expected) in [(1, [false, false]), (1000, [false, true])] {
-            let mut damaged = encoded.clone();
-            damaged[place] ^= 1;
-            assert_eq!(is_received(&arrival(3000, damaged)?.members()[0]), expected);
+            let batch = unsafe { Batch::receive(message) }?;
+            assert_eq!((batch.row_count(), batch.members()), (sent.row_count(), sent.members()));
+            let own = &batch.members()[0];
+            let cpu = own.received::<cpu::Part>(0).is_some();
+            assert_eq!([cpu, own.received::<Vec<gpu::Part>>(1).is_some()], expected);
         }
         Ok(())
     }

@@ -1,16 +1,14 @@
 """What all of kinscan's modules share."""
 
 import copy
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
-from typing_extensions import Self
+from typing_extensions import Self  # PyTorch depends on it.
 
 from .._arrays import check_shape, check_type
 from .._pickling import Versioned
-
-M = TypeVar("M", bound="Module")
 
 
 class Module(Versioned, torch.nn.Module):

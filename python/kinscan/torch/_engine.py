@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from .. import _native
 from .._arrays import check_shape
 from .._forest import Batch, Forest
 from .._native import Pass
@@ -57,7 +58,7 @@ class Engine(Subject):
         return digest.digest()
 
     def pieces(self) -> list[NDArray[Any]]:
-        return [self.passes.batch.encode(), *self.pieces_after_forests()]
+        return [np.frombuffer(self.passes.batch.encode(), np.uint8), *self.pieces_after_forests()]
 
     def pieces_after_forests(self) -> list[NDArray[Any]]:
         """Whether it is a batch, and then an ensemble's base and free indices."""
@@ -69,7 +70,7 @@ class Engine(Subject):
 
     @classmethod
     def from_pieces(cls, pieces: Sequence[Bytes]) -> "Engine":
-        batch = Batch._decode(pieces[0])
+        batch = Batch._wrap(_native.Batch.decode(pieces[0].tobytes()))
         forests = batch if pieces[1][0] & 1 else batch.forest
         if len(pieces) == 2:
             return cls(forests, None)

@@ -17,7 +17,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from typing_extensions import Self
+from typing_extensions import Self  # PyTorch depends on it.
 
 Bytes = NDArray[np.uint8]
 S = TypeVar("S", bound="Subject")
@@ -63,7 +63,7 @@ class Subject:
 
 _living: "weakref.WeakValueDictionary[bytes, Subject]" = weakref.WeakValueDictionary()
 # Nothing else owns a subject that was read from a whole key, and its graph will run again.
-_lately_read: deque[Subject] = deque(maxlen=64)
+_lately_read: deque[Subject] = deque(maxlen=16)
 
 
 class Owning(bytearray):
@@ -72,24 +72,40 @@ class Owning(bytearray):
     subject: Subject
 
 
-class Key(Generic[S]):
-    """A subject, and the tensors that stand for it in a graph.
+def as_tensor(memory: bytearray) -> Tensor:
+    return torch.frombuffer(memory, dtype=torch.uint8)
 
-    Attributes:
-        sizes: A tensor with no memory, whose shape is the subject's sizes. The compiler takes an
-            integer in a module for a constant, but lets a shape vary.
+
+def as_sizes(*sizes: int) -> Tensor:
+    """A tensor with no memory that has `sizes` in its shape.
+
+    The compiler takes an integer in a module for a constant, but lets a shape vary.
     """
+    return torch.empty((0, *sizes), device="cpu")
+
+
+def sizes_of(tensor: Tensor) -> tuple[int, ...]:
+    return fixed(tensor.shape[1:])
+
+
+def fixed(shape: Sequence[int]) -> tuple[int, ...]:
+    """`torch.jit.trace` makes sizes into tensors, which a registered operator cannot take."""
+    return tuple(map(int, shape)) if torch.jit.is_tracing() else tuple(shape)
+
+
+class Key(Generic[S]):
+    """A subject and its sizes, as the tensors that stand for them in a graph."""
 
     def __init__(self, subject: S, *sizes: int) -> None:
         header = Owning(subject.header())
         header.subject = _living.setdefault(bytes(header), subject)
         assert isinstance(header.subject, type(subject))
         self.subject: S = header.subject
-        self.header = torch.frombuffer(header, dtype=torch.uint8)
-        self.sizes = torch.empty((0, *sizes), device="cpu")
+        self.header = as_tensor(header)
+        self.sizes = as_sizes(*sizes)
 
     def shape(self) -> tuple[int, ...]:
-        return tuple(self.sizes.shape[1:])
+        return sizes_of(self.sizes)
 
     def argument(self, beside: Tensor) -> Tensor:
         """The key for an operator whose other tensors are like `beside`."""
@@ -113,7 +129,7 @@ class Key(Generic[S]):
 
 def made_whole(header: Tensor) -> Tensor:
     with torch.utils._python_dispatch._disable_current_modes():
-        return torch.frombuffer(_living[bytes(header.tolist())].whole(), dtype=torch.uint8)
+        return as_tensor(_living[bytes(header.tolist())].whole())
 
 
 # This is all that `torch.compiler.assume_constant_result` does, but that takes seconds to import.
@@ -134,7 +150,10 @@ def find(key: Tensor, kind: type[S], *, keep: bool = True) -> S:
         raise ValueError("this tensor is not the kind of kinscan key that the operator takes")
     rest, pieces = key[HEADER.size :].contiguous().numpy(force=True), []
     if not len(rest):
-        raise RuntimeError("this graph's kinscan module is gone; save graphs with torch.export")
+        raise RuntimeError(
+            "this graph's kinscan module is gone: keep it until the backward pass has run,"
+            " and save graphs with torch.export"
+        )
     try:
         while len(rest):
             end = LENGTH.size + LENGTH.unpack_from(rest.data)[0]

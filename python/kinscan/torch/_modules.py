@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
@@ -10,6 +9,7 @@ from .._arrays import check_type
 from .._forest import Batch, Forest, check_forests
 from .._mask import MoveMask
 from .._passes import checked_variation
+from .._pickling import in_loader_worker
 from .._protein import Protein
 from . import _operators
 from ._base import Module
@@ -28,23 +28,16 @@ class Kinematics(Module):
 
     def _state(self) -> dict[str, Any]:
         passes = self._own.subject.passes
-        # A worker's time is cheap, and the process that receives the module will want to run it.
-        if torch.utils.data.get_worker_info() is not None and not passes.batch.is_prepared():
-            passes.forests.prepare()
-        # Tensors pass between processes in shared memory, and arrays through a pipe.
-        arrays = Batch._wrap(passes.batch)._state()
-        state: dict[str, Any] = {name: torch.from_numpy(array) for name, array in arrays.items()}
-        state["is_batch"] = isinstance(passes.forests, Batch)
         if passes.variation is not None:
-            state["base"], state["free"] = passes.variation
-        return state
-
-    def _restore(self, state: dict[str, Any]) -> None:
-        if "forests" in state:
-            names = state.keys() & {"forests", "parts"}
-            batch = Batch._decode(**{name: state.pop(name).numpy(force=True) for name in names})
-            state["forest"] = batch if state.pop("is_batch") else batch.forest
-        super()._restore(state)
+            return {
+                "forest": passes.forests,
+                "base": passes.variation[0],
+                "free": passes.variation[1],
+            }
+        # A worker's time is cheap, and the process that receives the plan will want to run it.
+        if in_loader_worker() and not passes.batch.is_prepared():
+            passes.forests.prepare()
+        return {"forest": passes.forests}
 
 
 class Plan(Kinematics):
@@ -86,7 +79,7 @@ class Ensemble(Kinematics):
     Like `Plan`, it computes where its tensor is.
 
     Args:
-        forest: The topology. A `Batch` stands for its joined forest.
+        forest: The topology. A `Batch` stands for its joined forest, which is planned from scratch.
         base: The internal coordinates `(row_count, 4)` that all conformers share. They are copied.
         free: The indices into the flattened rows that vary, as `Protein.free_indices` gives them.
     """

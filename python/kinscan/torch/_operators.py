@@ -10,11 +10,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from .._arrays import check_shape
 from .._native import Pass
 from ._engine import Engine
-from ._keys import OPERATOR_OPTIONS, Key, find
+from ._keys import OPERATOR_OPTIONS, Key, find, fixed
 from ._tensors import check_reals, is_plain, widened
 
 FORWARD, INVERSE = Pass.FORWARD, Pass.INVERSE
@@ -46,6 +47,8 @@ def gradient_operator(given: Tensor, position_gradient: Tensor, plan: Tensor) ->
 
 def save_arguments(ctx: Any, inputs: tuple[Tensor, Tensor, Sequence[int]], output: Tensor) -> None:
     ctx.save_for_backward(*inputs[:2])
+    # A hook on saved tensors may keep only a copy, which would not keep the plan alive.
+    ctx.plan = inputs[1]
 
 
 def pull_back(ctx: Any, position_gradient: Tensor) -> tuple[Tensor, None, None]:
@@ -102,7 +105,9 @@ def run(
         check_reals(name, given)
         if torch._C._are_functorch_transforms_active():
             raise RuntimeError("kinscan's passes do not work under the torch.func transforms")
-        shape = check_shape(name, given.shape, shapes[0], stacked=True) + shapes[1]
+        if forward_ad._current_level >= 0 and forward_ad.unpack_dual(given).tangent is not None:
+            raise RuntimeError("kinscan's passes have no forward-mode derivative")
+        shape = fixed(check_shape(name, given.shape, shapes[0], stacked=True)) + shapes[1]
         operator = forward_operator if is_forward else inverse_operator
         result = operator(given, key.argument(given), shape)
     return result

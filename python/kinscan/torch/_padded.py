@@ -12,11 +12,11 @@ from torch import Tensor
 
 from .. import _native
 from .._arrays import cached, check_type
-from .._places import places
+from .._pickling import in_loader_worker
 from .._protein import Protein
 from ._base import Layout
 from ._gather import can_gather, rearrange, scatter, sources
-from ._keys import OPERATOR_OPTIONS, Bytes, Key, Subject, find
+from ._keys import OPERATOR_OPTIONS, Bytes, Key, Subject, as_tensor, find
 from ._tensors import current_queue, is_plain
 
 # The lists of indices that a padding gives: each place's atom, each atom's place, each residue's kind.
@@ -77,7 +77,7 @@ class Padding(Subject):
         (width, *axes), distinct = head.tolist(), []
         for count, residues in sizes.reshape(-1, 2).tolist():
             atoms, kinds = entries[: residues * width], entries[residues * width :][:residues]
-            distinct.append(places(atoms, kinds, count))
+            distinct.append(_native.Places(atoms, kinds, count))
             entries = entries[residues * (width + 1) :]
         return cls([distinct[number] for number in numbers], width, tuple(axes))
 
@@ -179,12 +179,18 @@ class PaddedLayout(Layout):
         return found
 
     def _state(self) -> dict[str, Any]:
-        return {"whole": torch.frombuffer(self._own.subject.whole(), dtype=torch.uint8)}
+        # A tensor passes between processes in shared memory, but `torch.load` may move it.
+        whole = self._own.subject.whole()
+        return {"whole": as_tensor(whole) if in_loader_worker() else bytes(whole)}
 
     def _restore(self, state: dict[str, Any]) -> None:
         if "whole" in state:
-            return self._hold(find(state["whole"], Padding, keep=False))
+            whole = state["whole"]
+            key = whole if isinstance(whole, Tensor) else as_tensor(bytearray(whole))
+            return self._hold(find(key, Padding, keep=False))
         # Version 1 has the padded lists themselves, which serve as one protein's.
         atoms, kinds = (state[name].numpy(force=True) for name in ("atoms", "kinds"))
-        only = places(atoms.ravel(), kinds.ravel(), state["count"])
+        only = _native.Places(
+            *(own.astype(np.int32).ravel() for own in (atoms, kinds)), state["count"]
+        )
         return self._hold(Padding([only], atoms.shape[-1], atoms.shape[:-2]), state["atoms"].device)

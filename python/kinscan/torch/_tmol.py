@@ -11,6 +11,7 @@ from torch.nn.functional import pad
 from .._arrays import check_type
 from .._forest import Forest
 from ._base import Layout
+from ._keys import as_sizes, sizes_of
 
 
 class TmolLayout(Layout):
@@ -21,8 +22,8 @@ class TmolLayout(Layout):
     rotation that it changes. Both ways are differentiable. Move it with `.to(device)`.
     """
 
-    # The number of nodes, and the roots and jumps.
-    _own: tuple[int, Tensor]
+    # The number of nodes as a size, and the roots and jumps.
+    _own: tuple[Tensor, Tensor]
 
     def __init__(self, forest: Forest) -> None:
         check_type("forest", forest, Forest)
@@ -30,7 +31,7 @@ class TmolLayout(Layout):
 
     def to_tmol(self, internal: Tensor) -> Tensor:
         """tmol's `(..., node_count + 1, 9)` from `(..., row_count, 4)`. The changes are zero."""
-        count, roots_and_jumps = self._own[0], self._jumps()
+        (count,), roots_and_jumps = sizes_of(self._own[0]), self._jumps()
         self._check("internal", internal, (count + len(roots_and_jumps), 4))
         nodes, rotations = internal[..., :count, :], internal[..., count:, :3]
         length, angle, torsion, offset = nodes.unbind(-1)
@@ -42,7 +43,7 @@ class TmolLayout(Layout):
 
     def from_tmol(self, dofs: Tensor) -> Tensor:
         """Internal coordinates `(..., row_count, 4)` from tmol's `(..., node_count + 1, 9)`."""
-        self._check("dofs", dofs, (self._own[0] + 1, 9))
+        self._check("dofs", dofs, (sizes_of(self._own[0])[0] + 1, 9))
         nodes, roots_and_jumps = dofs[..., 1:, :], self._jumps()
         phi_p, theta, d, phi_c = nodes[..., :4].unbind(-1)
         bonds = torch.stack([d, pi - theta, phi_c, phi_p], -1)
@@ -61,11 +62,11 @@ class TmolLayout(Layout):
         return self
 
     def _state(self) -> dict[str, Any]:
-        return {"jumps": self._own[1], "count": self._own[0]}
+        return {"jumps": self._own[1], "count": sizes_of(self._own[0])[0]}
 
     def _restore(self, state: dict[str, Any]) -> None:
         Layout.__init__(self, state["jumps"].device)
-        self._own = state["count"], state["jumps"]
+        self._own = as_sizes(state["count"]), state["jumps"]
 
 
 # A quaternion is its vector part `(..., 3)` and its scalar part `(..., 1)`.

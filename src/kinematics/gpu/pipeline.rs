@@ -5,6 +5,7 @@
 //! has one of a thread's jobs, the thread empties and fills the locked buffers for the other.
 
 use std::ops::Range;
+use std::process;
 use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
@@ -45,8 +46,9 @@ impl<S> Job<'_, S> {
 /// them waits for the card, so a plan for each new batch must do neither.
 static SPARE: Mutex<Vec<Worker>> = Mutex::new(Vec::new());
 
-/// A worker whose stages have grown larger than this is freed with its plan.
-const LARGEST_SPARE_BYTES: usize = 16 << 20;
+/// Spare workers hold at most this much locked memory, and as much on the cards. That is all the
+/// workers of one call with the usual jobs, in `f64`.
+const SPARE_BYTES: usize = 256 << 20;
 
 type Worker = [Stage; 2];
 
@@ -54,11 +56,12 @@ type Worker = [Stage; 2];
 pub(super) struct Pipeline {
     gpu: Gpu,
     idle: Mutex<Vec<Worker>>,
+    process: u32,
 }
 
 impl Pipeline {
     pub fn new(gpu: &Gpu) -> Self {
-        Self { gpu: gpu.clone(), idle: Mutex::default() }
+        Self { gpu: gpu.clone(), idle: Mutex::default(), process: process::id() }
     }
 
     fn take_worker(&self) -> Result<Worker> {
@@ -104,10 +107,18 @@ impl Pipeline {
 impl Drop for Pipeline {
     fn drop(&mut self) {
         let idle = self.idle.get_mut().unwrap_or_else(PoisonError::into_inner);
-        idle.retain(|stages| stages.iter().all(|stage| stage.host.len() <= LARGEST_SPARE_BYTES));
+        if self.process != process::id() {
+            // A forked child can use neither the workers nor, if another thread held it, the lock.
+            return std::mem::forget(std::mem::take(idle));
+        }
         let mut spare = SPARE.lock().unwrap_or_else(PoisonError::into_inner);
-        let room = (4 * MAX_WORKERS).saturating_sub(spare.len());
-        spare.extend(idle.drain(..room.min(idle.len())));
+        let bytes = |[first, second]: &Worker| first.host.len() + second.host.len();
+        let mut total: usize = spare.iter().map(bytes).sum();
+        spare.extend(idle.extract_if(.., |worker| {
+            let fits = total + bytes(worker) <= SPARE_BYTES;
+            total += if fits { bytes(worker) } else { 0 };
+            fits
+        }));
     }
 }
 
