@@ -4,6 +4,7 @@
 //! |---|---|---|
 //! | [`solve`] | fitting to coordinates, minimising an energy, closing loops | `protein` |
 //! | [`protein`] | a structure as a forest: named torsions, editing, building, sampling | `protein` |
+//! | [`residues`] | tensors of residue kinds and torsions to atom14 or atom37, and back | `protein` |
 //! | [`structure`] | PDB, mmCIF, GRO and PQR files | `structure` |
 //! | [`text`] | the reader of plain or gzipped text that all files go through | `structure` |
 //! | [`kinematics`] | any forest, and its forward, inverse and gradient passes | `kinematics` |
@@ -24,6 +25,8 @@ mod memory;
 mod plot;
 #[cfg(feature = "protein")]
 pub mod protein;
+#[cfg(feature = "protein")]
+pub mod residues;
 pub mod scan;
 #[cfg(feature = "protein")]
 pub mod solve;
@@ -61,6 +64,10 @@ struct TorsionsPage;
 #[cfg(all(doctest, feature = "protein"))]
 #[doc = include_str!("../docs/internal-coordinates.md")]
 struct InternalCoordinatesPage;
+
+#[cfg(all(doctest, feature = "protein"))]
+#[doc = include_str!("../docs/residues.md")]
+struct ResiduesPage;
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/scan.md")]

@@ -58,6 +58,12 @@ class TileState {
     if (later % GROUP == 0 && later + GROUP <= tiles) detail::prefetch(address(tiles + later / GROUP, threadIdx.x));
   }
 
+  // Likewise optional, for tiles that are one warp's and chains too short to look that far on. All lanes call it
+  // well before `publish`, and it brings the tile's own state into L2.
+  __device__ __forceinline__ void prefetch_own(u32 tile) const {
+    if (lane_place() < PLANES) detail::prefetch(address(tile, lane_place()));
+  }
+
   // Waits for the fold of everything from the nearest earlier head to the start of `tile`, which is not
   // tile 0. All lanes of one warp call it, after the tile's `publish`, and all get the result.
   //

@@ -12,6 +12,7 @@ from ._forest import Batch, Forest
 from ._mask import MoveMask
 from ._passes import Ensemble, Plan
 from ._protein import Protein, StrainWarning
+from ._residues import atoms_from_torsions, torsions_from_atoms
 from ._scan import reduce, scan
 from ._solve import Conformations, Fit, close_loop, fit
 
@@ -25,10 +26,12 @@ __all__ = [
     "Plan",
     "Protein",
     "StrainWarning",
+    "atoms_from_torsions",
     "close_loop",
     "fit",
     "reduce",
     "scan",
+    "torsions_from_atoms",
 ]
 __version__: str = _native.VERSION
 

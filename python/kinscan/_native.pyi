@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any, ClassVar, TypeAlias, final
@@ -30,9 +30,11 @@ __all__ = [
     "Places",
     "Protein",
     "add_nvrtc_path",
+    "build_residues",
     "check_device",
     "find_nvrtc",
     "fit",
+    "measure_residues",
     "scan",
 ]
 
@@ -184,3 +186,10 @@ class Loop:
     def broken_bonds(self, protein: Protein) -> list[list[str]]: ...
     def close(self, count: int, arguments: dict[str, Any]) -> dict[str, Any]: ...
     def positions(self, torsions: _Doubles) -> _Doubles: ...
+
+_Layout: TypeAlias = tuple[int, bool, bool, bool, bool, float | None]
+_Target: TypeAlias = tuple[str | None, tuple[tuple[int, int], Callable[[int], object]] | None]
+_Spans: TypeAlias = Sequence[tuple[int, int] | None]
+
+def build_residues(gradient: bool, layout: _Layout, target: _Target, arrays: _Spans) -> None: ...
+def measure_residues(gradient: bool, layout: _Layout, target: _Target, arrays: _Spans) -> None: ...

@@ -16,9 +16,9 @@ impl Queue {
     }
 }
 
-/// The address and the size in bytes of a contiguous tensor on the call's card.
+/// The address and the size in bytes of a contiguous tensor, on the call's card or on the host.
 #[derive(Clone, Copy, FromPyObject)]
-pub struct Memory(u64, usize);
+pub struct Memory(pub u64, pub usize);
 
 impl Memory {
     pub fn read<T: Pod>(self, stream: &Stream) -> Result<View<'_, T>> {
@@ -29,6 +29,26 @@ impl Memory {
     pub fn write<T: Pod>(self, stream: &Stream) -> Result<ViewMut<'_, T>> {
         // SAFETY: as in `read`, and an output is a new tensor that nothing else refers to.
         unsafe { ViewMut::<u8>::from_raw(stream.gpu(), self.address()?, self.1) }.cast()
+    }
+
+    pub fn read_on_host<'a, T: Pod>(self) -> Result<&'a [T]> {
+        let (start, count) = self.on_host::<T>()?;
+        // SAFETY: the pointer is aligned and not null, and the caller keeps the array during the call.
+        Ok(unsafe { std::slice::from_raw_parts(start, count) })
+    }
+
+    pub fn write_on_host<'a, T: Pod>(self) -> Result<&'a mut [T]> {
+        let (start, count) = self.on_host::<T>()?;
+        // SAFETY: as in `read_on_host`, and an output is a new array that nothing else refers to.
+        Ok(unsafe { std::slice::from_raw_parts_mut(start, count) })
+    }
+
+    fn on_host<T>(self) -> Result<(*mut T, usize)> {
+        match (self.address()? as *mut T, self.1 / size_of::<T>()) {
+            (_, 0) => Ok((std::ptr::dangling_mut(), 0)),
+            (start, count) if start.is_aligned() => Ok((start, count)),
+            _ => Err(Error::InvalidInput("kinscan was given a tensor that is not aligned".into())),
+        }
     }
 
     fn address(self) -> Result<u64> {

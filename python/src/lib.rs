@@ -9,6 +9,7 @@ mod forest;
 mod gather;
 mod passes;
 mod protein;
+mod residues;
 mod scan;
 mod solve;
 mod tables;
@@ -26,6 +27,7 @@ mod _native {
         gather::{Gather, Padding, Places},
         passes::{Pass, Passes},
         protein::Protein,
+        residues::{build_residues, measure_residues},
         scan::scan,
         solve::{OpenLoop, fit},
     };

@@ -1,6 +1,9 @@
-"""Random forests, and the forward pass as a plain loop over 4×4 matrices."""
+"""Random forests and residues, and the forward pass as a plain loop over 4×4 matrices."""
+
+from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 import kinscan
@@ -47,3 +50,20 @@ def serial_frames(forest: kinscan.Forest, internal: Doubles) -> Doubles:
             local = local @ shift([length, 0, 0]) @ turn([1, 0, 0], torsion)
         frames[node] = local if parent < 0 else frames[parent] @ local
     return frames
+
+
+def random_residues(shape: tuple[int, ...], device: str, framed: bool = False) -> dict[str, Any]:
+    """Arguments of `kinscan.torch.atoms_from_torsions`, in float64."""
+    random = torch.Generator().manual_seed(len(shape) + sum(shape))
+
+    def between(low: float, high: float, *row: int) -> torch.Tensor:
+        shares = torch.rand((*shape, *row), generator=random, dtype=torch.float64)
+        return (low + (high - low) * shares).to(device).requires_grad_()
+
+    return {
+        "kinds": between(0, 21).long(),
+        "torsions": between(-1, 1, 7, 2),
+        "mask": between(0, 1) > 0.1,
+        "bond_lengths": between(1.2, 1.7, 3),
+        "bond_angles": between(1.7, 2.3, 3),
+    } | ({"frames": between(-1, 1, 4, 4)} if framed else {})

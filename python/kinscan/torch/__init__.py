@@ -7,9 +7,17 @@ import torch as _torch
 from .. import _native
 from ._modules import Ensemble, Plan
 from ._padded import PaddedLayout
+from ._residues import atoms_from_torsions, torsions_from_atoms
 from ._tmol import TmolLayout
 
-__all__ = ["Ensemble", "PaddedLayout", "Plan", "TmolLayout"]
+__all__ = [
+    "Ensemble",
+    "PaddedLayout",
+    "Plan",
+    "TmolLayout",
+    "atoms_from_torsions",
+    "torsions_from_atoms",
+]
 
 # Pickles name a class by its module, so they must see the public one, which never moves.
 for _name in __all__:

@@ -1,0 +1,99 @@
+//! The passes on CPU threads.
+//!
+//! A thread takes a few spans of residues and walks each from one end to the other. It computes in
+//! `f64` whatever the arrays hold: a frame's axis fills a vector either way, so that costs little.
+
+mod build;
+mod build_gradient;
+mod frame;
+mod measure;
+mod residue;
+mod spans;
+mod turns;
+
+use std::any::Any;
+
+use bytemuck::Pod;
+use fearless_simd::Level;
+
+use super::call::{Arrays, Call, Pass, row_lengths};
+use super::kinds::{KINDS, Kind};
+use super::{Angles, Convention, Input, Output, Width};
+use crate::kinematics::Real;
+use spans::{Rows, Span};
+
+/// A checked call, with its inputs as slices.
+struct Job<'a, T> {
+    level: Level,
+    table: &'static [Kind; 21],
+    kinds: &'a [i64],
+    inputs: Arrays<&'a [T]>,
+    mask: Option<&'a [u8]>,
+    width: Width,
+    convention: Convention,
+    angles: Angles,
+    longest_peptide_bond: f64,
+}
+
+impl<T> Job<'_, T> {
+    #[inline(always)]
+    fn kind(&self, residue: usize) -> &'static Kind {
+        Kind::among(self.table, self.kinds[residue])
+    }
+}
+
+fn slice<V: Pod>(array: Input<'_, V>) -> &[V] {
+    match array {
+        Input::Host(values) => values,
+        Input::Cuda(_) => unreachable!("a checked call for the CPU is in host memory"),
+    }
+}
+
+fn slice_mut<V: Pod>(array: Output<'_, V>) -> &mut [V] {
+    match array {
+        Output::Host(values) => values,
+        Output::Cuda(_) => unreachable!("a checked call for the CPU is in host memory"),
+    }
+}
+
+type Runner<T> = fn(Pass, &Job<'_, T>, &[Span], Rows<'_, T>);
+
+pub(super) fn run<T: Real>(
+    call: &Call<'_, T>,
+    outputs: Arrays<Output<'_, T>>,
+    defined: Option<Output<'_, u8>>,
+) {
+    // Generic code is compiled anew in each crate that calls it, once for each instruction set.
+    // Reached through these pointers, it is compiled only here.
+    static SINGLE: Runner<f32> = run_pass;
+    static DOUBLE: Runner<f64> = run_pass;
+    let runners: [&dyn Any; 2] = [&SINGLE, &DOUBLE];
+    let runner = runners.into_iter().find_map(<dyn Any>::downcast_ref::<Runner<T>>);
+
+    let job = Job {
+        level: Level::new(),
+        table: &KINDS,
+        kinds: slice(call.residues.kinds),
+        inputs: Arrays::from_list(call.inputs.into_list().map(|array| array.map(slice))),
+        mask: call.mask.map(slice),
+        width: call.residues.width,
+        convention: call.residues.convention,
+        angles: call.residues.angles,
+        longest_peptide_bond: call.longest_peptide_bond,
+    };
+    let rows = Rows {
+        arrays: Arrays::from_list(outputs.into_list().map(|array| array.map(slice_mut))),
+        defined: defined.map(slice_mut),
+        lengths: row_lengths(&call.residues),
+    };
+    runner.expect("`Real` is `f32` or `f64`")(call.pass, &job, &spans::cut(call), rows);
+}
+
+fn run_pass<T: Real>(pass: Pass, job: &Job<'_, T>, spans: &[Span], rows: Rows<'_, T>) {
+    match pass {
+        Pass::Build => build::run(job, spans, rows),
+        Pass::BuildGradient => build_gradient::run(job, spans, rows),
+        Pass::Measure => measure::run(job, spans, rows),
+        Pass::MeasureGradient => measure::gradient(job, spans, rows),
+    }
+}
