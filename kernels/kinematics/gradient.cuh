@@ -143,9 +143,9 @@ class GradientTile {
       __syncthreads();
     }
 
-    const AnchorRows first_anchor = work.with_rows(work.first_anchor());
+    const Anchor first_anchor = work.first_anchor();
     resolve_bonds(later);
-    resolve_anchors(first_anchor, later);
+    resolve_anchors(work.with_rows(first_anchor), later);
   }
 
  private:

@@ -113,7 +113,10 @@ struct Work {
   __device__ __forceinline__ void find_nodes(u32 (&nodes)[COUNT], u32 first = threadIdx.x) const {
 #pragma unroll
     for (u32 k = 0; k < COUNT; ++k) nodes[k] = detail::lesser(first + k * THREADS, tile.count - 1u);
-    if (is_gathered()) {
+    if (!is_gathered()) return;
+    // A loop of one turn stays a branch. The compiler would predicate a plain `if`, and every tile would issue its loads.
+#pragma unroll 1
+    for (u32 turn = 0; turn < (tile.flags & Tile::GATHERED); ++turn) {
 #pragma unroll
       for (u32 k = 0; k < COUNT; ++k) nodes[k] = own.nodes()[nodes[k]];
     }

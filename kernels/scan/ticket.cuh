@@ -45,7 +45,8 @@ __device__ __forceinline__ Status status_of(u32 tag, u32 epoch) {
 // none lives to be mistaken for new. The swap fails only on a word that this launch has just written.
 constexpr u32 LAUNCHES_BETWEEN_SWEEPS = 1u << 29;
 
-__device__ inline void sweep_old_words(const TileScratch& scratch, u32 epoch) {
+// Out of line, it takes no room among a kernel's hot instructions.
+__device__ __noinline__ inline void sweep_old_words(TileScratch scratch, u32 epoch) {
 #pragma unroll 1
   for (u64 i = 0; i < scratch.word_count; ++i) {
     const u64 word = load_relaxed(scratch.words + i);
