@@ -221,3 +221,8 @@ fn only_proteins_are_taken_from_a_sequence_file() {
     assert_fails(read(">1BNA\nCGCGAATTCGCG"), &["line 1", "DNA"]);
     assert!(read(">x|protein\nCGCGAATTCGCG").is_ok());
 }
+
+#[test]
+fn a_residue_name_may_be_any_text() {
+    assert_fails(edits("residue_number,residue_name,psi\n1,1€,10", &build("SG")), &["not 1€"]);
+}

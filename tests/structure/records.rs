@@ -313,3 +313,9 @@ fn records_can_be_taken_over() {
     assert_eq!(lines(&in_own_format(&bare), "HELIX").len(), 2);
     assert!(bare.adopt_records(&read(CLEAN_PDB)).is_err());
 }
+
+#[test]
+fn a_stray_line_after_the_atoms_never_becomes_a_record() {
+    let structure = read(format!("{CLEAN_PDB}ATOM\x0c\x0c\n"));
+    assert!(read(in_own_format(&structure)) == structure);
+}

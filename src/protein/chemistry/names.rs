@@ -45,7 +45,7 @@ pub(in crate::protein) fn standard_residue(name: &str) -> Option<&'static str> {
         "URA" => "U",
         "THY" => "DT",
         // Amber's ends (NALA, CHIE), and protonation states in GROMACS and CHARMM (HISE, ASPP).
-        _ if name.len() == 4 => {
+        _ if name.len() == 4 && name.is_ascii() => {
             let known = |part| amino_acid(part).or_else(|| standard_residue(part));
             return known(&name[..3]).or_else(|| known(name.strip_prefix(['N', 'C'])?));
         }

@@ -236,8 +236,10 @@ impl Reader {
         } else if self.atom_count() > 0
             && !record.starts_with(b"SIG")
             && record[0].is_ascii_graphic()
+            && !line.contains(&b'\x0c')
         {
-            // A table of scores, perhaps. Before the atoms, such a line is a title.
+            // A table of scores, perhaps. Before the atoms, such a line is a title. One with a form
+            // feed could turn into a record when the writer trims it.
             self.carry(line);
         }
         Ok(())
