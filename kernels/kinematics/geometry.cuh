@@ -1,4 +1,4 @@
-// Vectors, quaternions and rigid transforms. Private to the kinematics kernels, as is this whole folder.
+// Vectors, quaternions and rigid transforms. Private to kinscan's own kernels, as is this whole folder.
 //
 // The source that `src/kinematics/gpu/kernels.rs` writes defines `Real`, `ENSEMBLE`, the blocks' shapes and the
 // polynomials' coefficients before it includes any of these headers.

@@ -192,7 +192,7 @@ def atoms_from_torsions(
 def torsions_from_atoms(
     kinds: ArrayLike,
     positions: ArrayLike,
-    mask: ArrayLike | None = None,
+    mask: ArrayLike | None,
     *,
     offsets: ArrayLike | None = None,
     convention: Convention = "iupac",
@@ -208,7 +208,9 @@ def torsions_from_atoms(
     Args:
         kinds: `(..., L)`: each residue's place in "ARNDCQEGHILKMFPSTWYV", or any other number.
         positions: `(..., L, 14, 3)` or `(..., L, 37, 3)`.
-        mask: `(..., L, 14 or 37)`: which atoms are there. Or `(..., L)`: which residues are.
+        mask: `(..., L, 14 or 37)`: which atoms are there. Real structures need that, since the
+            zeros of a missing atom are a position too. Where residues have all their atoms, it can
+            be `(..., L)`, for which residues are there, or None.
         offsets: For a packed batch, where each chain starts in `kinds`, and then `L`. Without them
             each row of `kinds` is a chain.
         convention: "iupac" for phi, psi, the omega after the residue, and chi1 to chi4. Or

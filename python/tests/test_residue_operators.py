@@ -21,7 +21,7 @@ from kinscan.torch import atoms_from_torsions, torsions_from_atoms
 class RoundTrip(torch.nn.Module):
     def forward(self, kinds: Tensor, torsions: Tensor, offsets: Tensor) -> Tensor:
         positions = atoms_from_torsions(kinds, torsions, offsets=offsets)
-        measured, defined = torsions_from_atoms(kinds, positions * 2, offsets=offsets)
+        measured, defined = torsions_from_atoms(kinds, positions * 2, None, offsets=offsets)
         return torch.cat([positions.flatten(-2), measured * defined], dim=-1)
 
 
@@ -98,7 +98,7 @@ assert torch.equal(torch.export.load("graph.pt2").module()(*given), expected)
 def test_tensors_with_no_memory_never_reach_a_kernel(device: str) -> None:
     kinds, torsions, offsets = packed([40], device)
     positions = atoms_from_torsions(kinds, torsions)
-    for result in (positions, torsions_from_atoms(kinds, positions)[0]):
+    for result in (positions, torsions_from_atoms(kinds, positions, None)[0]):
         assert not torch.autograd.grad(result.sgn().sum(), torsions, retain_graph=True)[0].any()
 
     with FakeTensorMode() as mode:
@@ -136,7 +136,7 @@ def test_other_derivatives_are_errors_and_never_zeros(device: str) -> None:
             lambda own: operator(kinds, None, None, own, *[None] * 3, 14, "iupac", False)[0],
             torsions,
         ),
-        (lambda own: torsions_from_atoms(kinds, own)[0], positions),
+        (lambda own: torsions_from_atoms(kinds, own, None)[0], positions),
     ):
         (first,) = torch.autograd.grad(function(given).sum(), given, create_graph=True)
         with pytest.raises(NotImplementedError, match="kinscan.*second derivative"):

@@ -30,7 +30,7 @@ def test_numpy_builds_what_protein_does(device: str) -> None:
     protein = kinscan.Protein.build("ARNDCQEGHILKMFPSTWYV", phi=-1.1, psi=2.4)
     layout = PaddedLayout(protein, 37)
     expected = layout.pad(torch.tensor(protein.positions)).numpy()
-    torsions, _ = kinscan.torsions_from_atoms(range(20), expected, convention="alphafold")
+    torsions, _ = kinscan.torsions_from_atoms(range(20), expected, None, convention="alphafold")
     built = kinscan.atoms_from_torsions(
         range(20), torsions, width=37, convention="alphafold", device=device
     )
@@ -122,7 +122,7 @@ def test_half_precision_is_computed_in_f32(device: str, half: torch.dtype) -> No
     torsions = torch.randn(20, 7, device=device).to(half).requires_grad_()
     with torch.autocast(device, half):
         positions = atoms_from_torsions(kinds, torsions)
-        measured, _ = torsions_from_atoms(kinds, positions.to(half))
+        measured, _ = torsions_from_atoms(kinds, positions.to(half), None)
     assert positions.dtype == measured.dtype == torch.float32
     assert torch.equal(positions, atoms_from_torsions(kinds, torsions.float()))
     assert torch.autograd.grad(measured.sum(), torsions)[0].dtype == half
@@ -132,7 +132,7 @@ def test_half_precision_is_computed_in_f32(device: str, half: torch.dtype) -> No
 @pytest.mark.parametrize("shape", [(0,), (0, 5), (5, 0)])
 def test_empty_batches(device: str, shape: tuple[int, ...]) -> None:
     given = random_residues(shape, device)
-    torsions, _ = torsions_from_atoms(given["kinds"], atoms_from_torsions(**given))
+    torsions, _ = torsions_from_atoms(given["kinds"], atoms_from_torsions(**given), None)
     assert torch.autograd.grad(torsions.sum(), given["torsions"])[0].shape == (*shape, 7, 2)
 
 
@@ -164,10 +164,10 @@ def test_refusals(change: dict[str, Any], error: type[Exception], words: str) ->
 def test_measuring_refusals() -> None:
     kinds = torch.arange(4)
     with pytest.raises(ValueError, match="positions has shape"):
-        torsions_from_atoms(kinds, torch.zeros(4, 15, 3))
+        torsions_from_atoms(kinds, torch.zeros(4, 15, 3), None)
     with pytest.raises(ValueError, match="mask has shape"):
         torsions_from_atoms(kinds, torch.zeros(4, 14, 3), torch.ones(4, 37))
     with pytest.raises(ValueError, match="positions is on meta, but kinds is on cpu"):
-        torsions_from_atoms(kinds, torch.zeros(4, 14, 3, device="meta"))
+        torsions_from_atoms(kinds, torch.zeros(4, 14, 3, device="meta"), None)
     with pytest.raises(TypeError, match="positions must be a Tensor"):
-        torsions_from_atoms(kinds, np.zeros((4, 14, 3)))  # type: ignore[arg-type]
+        torsions_from_atoms(kinds, np.zeros((4, 14, 3)), None)  # type: ignore[arg-type]

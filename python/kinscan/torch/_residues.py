@@ -1,5 +1,6 @@
 """Residue tensors in PyTorch."""
 
+import operator
 from typing import Literal, overload
 
 import torch
@@ -96,14 +97,14 @@ def atoms_from_torsions(
         None if bond_lengths is None else floats("bond_lengths", bond_lengths, dtype),
         None if bond_angles is None else floats("bond_angles", bond_angles, dtype),
     )
-    results = atoms_operator(tensors, (width, convention, bool(return_frames)))
+    results = atoms_operator(tensors, (operator.index(width), convention, bool(return_frames)))
     return (results[0], results[1]) if return_frames else results[0]
 
 
 def torsions_from_atoms(
     kinds: Tensor,
     positions: Tensor,
-    mask: Tensor | None = None,
+    mask: Tensor | None,
     *,
     offsets: Tensor | None = None,
     convention: Convention = "iupac",
