@@ -90,7 +90,8 @@ def sizes_of(tensor: Tensor) -> tuple[int, ...]:
 
 def fixed(shape: Sequence[int]) -> tuple[int, ...]:
     """`torch.jit.trace` makes sizes into tensors, which a registered operator cannot take."""
-    return tuple(map(int, shape)) if torch.jit.is_tracing() else tuple(shape)
+    tracing = torch.jit.is_tracing()  # type: ignore[attr-defined, no-untyped-call]
+    return tuple(map(int, shape)) if tracing else tuple(shape)
 
 
 class Key(Generic[S]):

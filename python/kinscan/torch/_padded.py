@@ -189,8 +189,8 @@ class PaddedLayout(Layout):
             key = whole if isinstance(whole, Tensor) else as_tensor(bytearray(whole))
             return self._hold(find(key, Padding, keep=False))
         # Version 1 has the padded lists themselves, which serve as one protein's.
-        atoms, kinds = (state[name].numpy(force=True) for name in ("atoms", "kinds"))
-        only = _native.Places(
-            *(own.astype(np.int32).ravel() for own in (atoms, kinds)), state["count"]
+        atoms, kinds = (
+            state[name].numpy(force=True).astype(np.int32) for name in ("atoms", "kinds")
         )
+        only = _native.Places(atoms.ravel(), kinds.ravel(), state["count"])
         return self._hold(Padding([only], atoms.shape[-1], atoms.shape[:-2]), state["atoms"].device)
