@@ -49,19 +49,24 @@ fn correct(residue: Name, atoms: &mut [Atom]) {
     if !(standard || (has("N") && has("CA") && has("C"))) {
         return;
     }
-    let hydrogens = atoms.iter().filter(|atom| atom.name.initial() == b'H').count();
+    let hydrogens = atoms.iter().filter(|atom| unnumbered(&atom.name).starts_with('H')).count();
     for atom in atoms {
-        let name = atom.name.trim_start_matches(|first: char| first.is_ascii_digit()).as_bytes();
+        let name = unnumbered(&atom.name).as_bytes();
         let Some(named) = named_element(name) else { continue };
         // A modified residue may hold any element, so only one that is its name misread is wrong.
         let symbol = atom.element.symbol().as_bytes();
         let misread = name.get(..2).is_some_and(|start| start.eq_ignore_ascii_case(symbol));
-        let is_mercury = name == b"HG" && misread && hydrogens == 1;
+        let is_mercury = atom.name == "HG" && misread && hydrogens == 1;
         let is_deuterium = named == Element::H && atom.element.is_hydrogen();
         if (standard || misread) && !is_mercury && !is_deuterium {
             atom.element = named;
         }
     }
+}
+
+/// A name without the digit that old files put before a hydrogen's, as in `2HG`.
+fn unnumbered(name: &str) -> &str {
+    name.trim_start_matches(|first: char| first.is_ascii_digit())
 }
 
 /// The element of a name that is spelled as in a standard residue: a letter, then a place.

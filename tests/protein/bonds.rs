@@ -100,11 +100,13 @@ fn consecutive_alpha_carbons_are_joined_by_virtual_bonds() {
 #[test]
 fn an_attached_group_hangs_from_its_bond_wherever_it_is_listed() {
     let chain = records(&build("ANA"));
-    let along = |length| beyond(&chain, 2, ["CG", "ND2"], length);
+    let [beta, gamma, nitrogen] = ["CB", "CG", "ND2"].map(|atom| position(&chain, 2, atom));
+    let carbon = placed([beta, gamma, nitrogen], 1.45, 122.0, 180.0);
+    let oxygen = placed([gamma, nitrogen, carbon], 1.43, 109.0, 180.0);
     let sugars = [
-        Record::hetero("G", "MAN", 2, "C1", along(4.3)),
-        Record::hetero("G", "NAG", 1, "O4", along(2.9)),
-        Record::hetero("G", "NAG", 1, "C1", along(1.45)),
+        Record::hetero("G", "MAN", 2, "C1", placed([nitrogen, carbon, oxygen], 1.41, 116.0, 180.0)),
+        Record::hetero("G", "NAG", 1, "O4", oxygen),
+        Record::hetero("G", "NAG", 1, "C1", carbon),
     ];
     for atoms in [[&chain, &sugars[..]].concat(), [&sugars[..], &chain].concat()] {
         let protein = assemble(&atoms);

@@ -27,7 +27,7 @@ fn strained_closures_are_reported_with_both_lengths() {
     let lengths = format!("from {:.2} Å to {:.2} Å", ring.before, ring.after);
     assert_eq!(ring.to_string(), format!("the ring bond A:19:PRO:N to A:19:PRO:CD goes {lengths}"));
     // Proline's phi turns about an axis through that bond's end, and only bends it.
-    assert!(turn(&ubiquitin(), "A:19:phi", 60.0).1[0].to_string().contains("bends by"));
+    assert!(turn(&ubiquitin(), "A:19:phi", 60.0).1[0].to_string().ends_with("°"));
     let (_, strains) = turn(&read("1crn.cif.gz"), "A:20:psi", 60.0);
     assert_eq!(
         strains.iter().map(|own| own.closure.kind).collect::<Vec<_>>(),

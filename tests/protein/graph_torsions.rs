@@ -168,6 +168,33 @@ fn placeholders_at_the_origin_have_no_torsions() {
     assert_eq!(assemble(&atoms).warning(), None);
 }
 
+#[test]
+fn placeholders_far_away_are_not_taken_for_a_wrapped_frame() {
+    for place in [DVec3::splat(9999.999), DVec3::splat(-999.0), DVec3::new(500.0, 0.0, 0.0)] {
+        let mut atoms = stretch(1..=3);
+        let is_absent = |own: &&mut Record| ["CD", "OE1", "NE2"].iter().any(|it| own.is(2, it));
+        atoms.iter_mut().filter(is_absent).for_each(|own| own.position = place);
+        assert!(assemble(&atoms).warning().unwrap().starts_with("some atoms are placeholders"));
+    }
+}
+
+#[test]
+fn a_wrapped_frame_is_told_why_its_cell_is_of_no_use() {
+    let mut atoms = stretch(1..=76);
+    atoms.iter_mut().for_each(|own| own.position.y = (own.position.y - 30.0).rem_euclid(50.0));
+    let mut text = Vec::new();
+    assemble(&atoms).structure().write_to(&mut text, kinscan::structure::Format::Pdb).unwrap();
+    let text = String::from_utf8(text).unwrap();
+    let lines = Vec::from_iter(text.lines().filter(|it| it.starts_with("ATOM"))).join("\n");
+    for (edge, group, cause) in [(50.0, "P 21 21 21", "not a P1"), (80.0, "P 1", "does not fit")] {
+        let cell = format!("CRYST1{edge:9.3}{edge:9.3}{edge:9.3}  90.00  90.00  90.00 {group}");
+        let file = format!("{cell}\n{lines}\n");
+        let structure = kinscan::structure::Structure::from_bytes(file.as_bytes()).unwrap();
+        let warning = Protein::new(structure).warning().unwrap();
+        assert!(warning.contains(cause), "{warning}");
+    }
+}
+
 /// Ubiquitin with a gap and altlocs, in trees that run both ways and have jumps on turning atoms.
 fn trees() -> [Protein; 3] {
     let mut atoms = with_altlocs(&stretch(1..=76), |own| {

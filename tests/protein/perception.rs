@@ -60,6 +60,68 @@ fn a_ligand_bonds_to_a_side_chain_only_if_it_has_valence_to_spare_itself() {
     assert_eq!(joint(&assemble(&[chain, alcohol].concat()), "L:900:LIG:O1"), "root");
 }
 
+/// Whether a ligand is bonded to the last of three atoms of a residue. Its carbon is at a length and
+/// an angle from them, and its other atoms at a length, an angle and a dihedral from that contact.
+fn binds(
+    (residue, from): (&str, [&str; 3]),
+    [length, angle]: [f64; 2],
+    others: &[(&str, [f64; 3])],
+) -> bool {
+    let mut atoms = records(&build(&format!("A{residue}A")));
+    let from = points(&atoms, 2, from);
+    let carbon = placed(from, length, angle, 180.0);
+    atoms.push(Record::hetero("L", "LIG", 900, "C1", carbon));
+    for &(atom, [length, angle, dihedral]) in others {
+        let place = placed([from[1], from[2], carbon], length, angle, dihedral);
+        atoms.push(Record::hetero("L", "LIG", 900, atom, place));
+    }
+    joint(&assemble(&atoms), "L:900:LIG:C1") != "root"
+}
+
+#[test]
+fn a_contact_is_a_bond_only_with_the_length_and_angles_of_one() {
+    let (lysine, aspartate) = (("K", ["CD", "CE", "NZ"]), ("D", ["CB", "CG", "OD2"]));
+    let (asparagine, cysteine) = (("N", ["CB", "CG", "ND2"]), ("C", ["CA", "CB", "SG"]));
+    let alkyl = |angle| [("C2", [1.52, angle, 180.0])];
+    assert!(binds(lysine, [1.48, 113.0], &alkyl(111.0)));
+    assert!(!binds(lysine, [1.48, 150.0], &alkyl(111.0)));
+    assert!(!binds(lysine, [1.48, 113.0], &alkyl(170.0)));
+    assert!(binds(aspartate, [1.45, 117.0], &alkyl(109.0)));
+    assert!(!binds(aspartate, [1.52, 117.0], &alkyl(109.0)));
+    // A sugar may be badly refined, but an amide is seldom alkylated.
+    let sugar = [("C2", [1.52, 110.0, 120.0]), ("O5", [1.43, 108.0, -120.0])];
+    assert!(binds(asparagine, [1.56, 138.0], &sugar));
+    assert!(!binds(asparagine, [1.56, 122.0], &alkyl(110.0)));
+    assert!(!binds(asparagine, [1.75, 122.0], &sugar));
+    // A ring is substituted in its plane, and not on its face.
+    let ring = |angle, turn: f64| [("C2", [1.39, angle, turn]), ("C6", [1.39, angle, -turn])];
+    assert!(binds(cysteine, [1.77, 103.0], &ring(120.0, 90.0)));
+    assert!(!binds(cysteine, [1.77, 103.0], &ring(103.0, 117.0)));
+    assert!(binds(cysteine, [1.7, 103.0], &[("C2", [1.2, 178.0, 180.0])]));
+    // The oxygen is 1.9 Å from CE where it is cis.
+    let acyl = |dihedral| [("O1", [1.23, 105.0, dihedral])];
+    assert!(binds(lysine, [1.4, 95.0], &acyl(180.0)) && !binds(lysine, [1.4, 95.0], &acyl(0.0)));
+}
+
+#[test]
+fn old_names_of_hydrogens_outrank_a_wrong_element_column() {
+    let mut atoms = records(&build("APA"));
+    let from = points(&atoms, 2, ["CA", "CB", "CG"]);
+    let place = atoms.iter().position(|own| own.is(2, "CG")).unwrap();
+    for (atom, dihedral) in [("2HG", 90.0), ("3HG", -150.0)] {
+        let mut own = Record { position: placed(from, 1.09, 110.0, dihedral), ..atoms[place] };
+        (own.atom.name, own.atom.element) = (name(atom), "HG".parse().unwrap());
+        atoms.insert(place + 1, own);
+    }
+    // The residue's only name that starts with H.
+    let mut alpha = Record { position: beyond(&atoms, 2, ["CG", "CA"], 1.09), ..atoms[place] };
+    (alpha.atom.name, alpha.atom.element) = (name("HA"), "H".parse().unwrap());
+    atoms.insert(place + 1, alpha);
+    let protein = assemble(&atoms);
+    assert!(protein.structure().atoms().iter().all(|own| !own.element.is_metal()));
+    assert!(is_bonded(&protein, ["A:2:PRO:CG", "A:2:PRO:2HG"]));
+}
+
 #[test]
 fn no_label_cuts_a_peptide_bond() {
     let clean = stretch(20..=30);

@@ -40,9 +40,10 @@ impl fmt::Display for Strain {
         let Self { closure, before, after, bend, names: [first, second] } = self;
         write!(formatter, "the {} {first} to {second} ", closure.kind)?;
         if (after - before).abs() <= STRETCH {
-            write!(formatter, "bends by {:.0}° and ", bend.to_degrees())?;
+            write!(formatter, "bends by {:.0}°", bend.to_degrees())?;
+        } else {
+            write!(formatter, "goes from {before:.2} Å to {after:.2} Å")?;
         }
-        write!(formatter, "goes from {before:.2} Å to {after:.2} Å")?;
         if closure.kind == ClosureKind::Altloc {
             write!(
                 formatter,

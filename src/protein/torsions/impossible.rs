@@ -7,7 +7,6 @@ use crate::protein::{BondKind, Protein, Torsion};
 const SHORTEST: f64 = 0.1;
 /// A bond longer than this is not merely stretched: a periodic box is at least so wide.
 const WRAPPED: f64 = 9.0;
-const NO_BOX: &str = "the frame seems wrapped into a periodic box that the file does not give";
 
 impl Protein {
     /// A warning, if the positions give some amino acids or nucleotides impossible bonds, so that the
@@ -36,16 +35,19 @@ impl Protein {
         let length = |bond: [u32; 2]| self.length(bond.map(|atom| atom as usize));
         let is_torn = |bond: [u32; 2]| self.tree().child_of_bond(bond[0], bond[1]).is_none();
         if bonds.is_empty() {
-            let example = self.describe_impossible(self.wrapped_gap()?);
+            let gap = self.wrapped_gap()?;
+            let (cause, example) = (self.why_wrapped(gap[0]), self.describe_impossible(gap));
             return Some(format!(
-                "{NO_BOX}: the torsions where its chains jump are undefined; {example}"
+                "{cause}: the torsions where its chains jump are undefined; {example}"
             ));
         }
         let (bond, cause) =
             if let Some(bond) = first(&|it| it.iter().any(|&atom| self.is_at_origin(atom))) {
                 (bond, "some atoms are placeholders at the origin")
+            } else if let Some(bond) = first(&|it| it.iter().any(|&atom| self.is_parked(atom))) {
+                (bond, "some atoms are placeholders with no real position")
             } else if let Some(bond) = first(&|it| length(it) > WRAPPED && !is_torn(it)) {
-                (bond, NO_BOX)
+                (bond, self.why_wrapped(bond[0]))
             } else {
                 (first(&|_| true)?, "some atoms are out of place")
             };
@@ -54,6 +56,18 @@ impl Protein {
             count => format!("{count} bonds have impossible lengths, and torsions over them"),
         };
         Some(format!("{cause}: {count} are undefined; {}", self.describe_impossible(bond)))
+    }
+
+    /// Why the molecule that has `atom` was not made whole.
+    fn why_wrapped(&self, atom: u32) -> &'static str {
+        let cell = self.structure.model_cell(self.structure.model_of(atom as usize));
+        match (cell, self.space(atom).lattice) {
+            (None, _) => "the frame seems wrapped into a periodic box that the file does not give",
+            (_, None) => {
+                "the frame seems wrapped, but the file's cell is not a P1 box 10 Å or more wide"
+            }
+            _ => "the frame seems wrapped into a periodic box that the file's cell does not fit",
+        }
     }
 
     /// The ends of a backbone that is broken between consecutive numbers, if it was wrapped a residue at
@@ -98,6 +112,14 @@ impl Protein {
 
     fn is_at_origin(&self, atom: u32) -> bool {
         self.structure.positions()[atom as usize] == [0.0; 3]
+    }
+
+    /// Whether an atom has one number, such as 9999.999, for all its coordinates, or shares its place
+    /// with a neighbour.
+    fn is_parked(&self, atom: u32) -> bool {
+        let positions = self.structure.positions();
+        let own = positions[atom as usize];
+        own == [own[0]; 3] || self.graph().neighbours(atom).any(|it| positions[it as usize] == own)
     }
 
     /// A molecule may lie near the origin, so that a placeholder's bond has a likely length by chance.

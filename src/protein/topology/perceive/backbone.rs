@@ -1,7 +1,7 @@
 //! The bond from each amino acid or nucleotide to the one that is listed before it.
 
 use super::Search;
-use super::plausible::PLAIN;
+use super::shape::PLAIN;
 use crate::protein::chemistry::Role;
 use crate::protein::chemistry::members::Members;
 use crate::protein::chemistry::templates::Family;

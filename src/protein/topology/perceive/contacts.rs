@@ -4,7 +4,8 @@ use foldhash::HashSet;
 
 use super::declared::Listed;
 use super::neighbours::Grid;
-use super::plausible::{LOOSE, PLAIN, SAME_PLACE};
+use super::plausible::SAME_PLACE;
+use super::shape::{LOOSE, PLAIN};
 use super::{BOND_SLACK, HYDROGEN_REACH, Search};
 use crate::protein::chemistry::valence::is_sulfur_like;
 use crate::structure::{Element, Model};
@@ -173,9 +174,14 @@ impl Search<'_> {
             // Predictors place these badly, and nothing else is likely to bring such atoms together.
             return !is_image || self.excess(pair).abs() <= BOND_SLACK;
         }
-        match doubt + usize::from(is_image || is_backbone) {
-            0 => self.is_shaped_as_bond(pair, LOOSE),
-            doubt => (doubt == 1 || in_chain) && self.is_shaped_as_bond(pair, PLAIN),
-        }
+        let tolerance = match doubt + usize::from(is_image || is_backbone) {
+            0 if in_chain || !(self.is_at_unreactive_carbon(pair) || self.is_cramped(pair)) => {
+                LOOSE
+            }
+            2.. if !in_chain => return false,
+            _ => PLAIN,
+        };
+        self.is_shaped_as_bond(pair, tolerance)
+            && (in_chain || !self.is_long_for_its_group(pair, tolerance))
     }
 }

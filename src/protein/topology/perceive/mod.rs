@@ -10,6 +10,7 @@ pub(super) mod declared;
 mod neighbours;
 mod plausible;
 mod residue;
+mod shape;
 
 use crate::protein::chemistry::Chemistry;
 use crate::protein::chemistry::members::Members;

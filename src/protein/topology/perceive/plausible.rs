@@ -1,4 +1,4 @@
-//! Whether two atoms that touch could be bonded: their valence, their elements and their angles.
+//! Whether two atoms that touch could be bonded: their valence and their elements.
 
 use std::f64::consts::TAU;
 
@@ -18,22 +18,6 @@ const USUAL_SLACK: f64 = 0.1;
 /// neighbour that are further apart only span a tight angle.
 const SMALL_RING_SLACK: f64 = 0.2;
 
-/// How far a bond between residues may be from the ideal.
-#[derive(Clone, Copy)]
-pub(super) struct Tolerance {
-    /// How much shorter and how much longer than the sum of the covalent radii, in ångströms.
-    excess: [f64; 2],
-    /// The least angle to another bond, in degrees.
-    angle: f64,
-}
-
-/// What a model at low resolution keeps to.
-pub(super) const LOOSE: Tolerance = Tolerance { excess: [-0.4, 0.4], angle: 90.0 };
-/// What a refined model keeps to. A double bond is 0.2 Å shorter than the radii.
-pub(super) const PLAIN: Tolerance = Tolerance { excess: [-0.25, 0.2], angle: 100.0 };
-/// How much tighter, in degrees, the angles are at sulfur, phosphorus and other large atoms.
-const LARGE_ATOM_ALLOWANCE: f64 = 10.0;
-
 impl Search<'_> {
     /// The atoms that `atom` would be bonded to beside `other`, in the conformer that has both.
     fn rivals(&self, atom: u32, other: u32) -> impl Iterator<Item = u32> + Clone {
@@ -46,7 +30,7 @@ impl Search<'_> {
         })
     }
 
-    fn heavy_rivals(&self, atom: u32, other: u32) -> impl Iterator<Item = u32> + Clone {
+    pub(super) fn heavy_rivals(&self, atom: u32, other: u32) -> impl Iterator<Item = u32> + Clone {
         self.rivals(atom, other).filter(|&rival| !self.chemistry.is_hydrogen(rival))
     }
 
@@ -123,22 +107,5 @@ impl Search<'_> {
             true => is_centre(elements[0]) != is_centre(elements[1]),
             false => !elements.into_iter().any(is_inert) && !elements.into_iter().all(is_polar),
         }
-    }
-
-    /// Whether a contact has the length of a bond, and the angles of one to the heavy atoms at its ends.
-    pub(super) fn is_shaped_as_bond(
-        &self,
-        pair @ [first, second]: [u32; 2],
-        tolerance: Tolerance,
-    ) -> bool {
-        let is_open = |corner: u32, other: u32| {
-            let is_large = self.atom(corner).element.atomic_number() > 10;
-            let least = tolerance.angle - if is_large { LARGE_ATOM_ALLOWANCE } else { 0.0 };
-            self.heavy_rivals(corner, other)
-                .all(|it| self.space.angle([it, corner, other]) >= least.to_radians())
-        };
-        (tolerance.excess[0]..=tolerance.excess[1]).contains(&self.excess(pair))
-            && is_open(first, second)
-            && is_open(second, first)
     }
 }
