@@ -98,6 +98,7 @@ impl<T: Real> Passes<T> {
     }
 
     /// How far the inverse and then the forward pass move any point.
+    #[cfg(feature = "protein")]
     pub fn round_trip(&mut self, positions: &[[f64; 3]]) -> Result<f64> {
         let internal = self.inverse(positions)?;
         Ok(deviation(&self.forward(&internal)?, positions))
