@@ -36,10 +36,15 @@ impl AminoAcid {
     }
 
     fn from_code(code: &str) -> Option<Self> {
-        let code = code.to_ascii_uppercase();
-        (0..).zip(AMINO_ACIDS).find_map(|(kind, (letter, l, d))| {
-            let natural = code == l || code.chars().eq([letter]);
-            (natural || code == d).then_some(Self { kind, mirrored: !natural })
+        let mut kinds = (0..).zip(&AMINO_ACIDS);
+        if let [own] = code.as_bytes() {
+            let own = char::from(own.to_ascii_uppercase());
+            let (kind, _) = kinds.find(|(_, (letter, ..))| *letter == own)?;
+            return Some(Self { kind, mirrored: false });
+        }
+        kinds.find_map(|(kind, (_, l, d))| {
+            let natural = code.eq_ignore_ascii_case(l);
+            (natural || code.eq_ignore_ascii_case(d)).then_some(Self { kind, mirrored: !natural })
         })
     }
 }
@@ -159,12 +164,11 @@ fn extend(residues: &mut Vec<AminoAcid>, codes: &str) -> Result<(), String> {
     let words = || rest.split([' ', '\t', '-', ',']).filter(|word| !word.is_empty());
     let is_name = |word: &str| word.len() == 3 && AminoAcid::from_code(word).is_some();
     // Run together, names differ from one-letter codes only by their case: AlaGly.
-    let capitalised = rest.match_indices(|own: char| own.is_ascii_uppercase());
-    let joined: Vec<_> =
-        capitalised.map(|(at, _)| rest.get(at..at + 3).is_some_and(is_name)).collect();
-    if words().count() > 1 && words().all(is_name)
-        || !rest.is_empty() && 3 * joined.len() == rest.len() && !joined.contains(&false)
-    {
+    let capitals = || (0..rest.len()).filter(|&at| rest.as_bytes()[at].is_ascii_uppercase());
+    let are_joined = !rest.is_empty()
+        && 3 * capitals().count() == rest.len()
+        && capitals().all(|at| rest.get(at..at + 3).is_some_and(is_name));
+    if are_joined || words().count() > 1 && words().all(is_name) {
         return Err("these look like three-letter names: use one-letter codes, or put each name \
                     in brackets, as in (ALA)(GLY)"
             .into());
