@@ -4,6 +4,7 @@
 //! |---|---|---|
 //! | [`solve`] | fitting to coordinates, minimising an energy, closing loops | `protein` |
 //! | [`protein`] | a structure as a forest: named torsions, editing, building, sampling | `protein` |
+//! | [`trajectory`] | many frames of one topology: XTC and DCD files, and their torsions | `protein` |
 //! | [`residues`] | tensors of residue kinds and torsions to atom14 or atom37, and back | `protein` |
 //! | [`structure`] | PDB, mmCIF, GRO and PQR files | `structure` |
 //! | [`text`] | the reader of plain or gzipped text that all files go through | `structure` |
@@ -34,6 +35,8 @@ pub mod solve;
 pub mod structure;
 #[cfg(feature = "structure")]
 pub mod text;
+#[cfg(feature = "protein")]
+pub mod trajectory;
 
 pub use bytemuck;
 pub use error::{Error, Result};

@@ -1,11 +1,12 @@
 //! One output: a file that appears whole or not at all, or standard output.
 
-use std::io::{self, BufWriter, ErrorKind, Stdout, Write};
+use std::io::{self, BufWriter, ErrorKind, Seek, SeekFrom, Stdout, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
 use kinscan::structure::{Format, OutputFile, Structure};
+use kinscan::trajectory::FrameFormat;
 
 use crate::inputs::{has_extension, without};
 use crate::interrupt::{self, Listed};
@@ -102,6 +103,15 @@ impl Write for Output {
     }
 }
 
+impl Seek for Output {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        match self {
+            Self::Standard(_) => Err(ErrorKind::NotSeekable.into()),
+            Self::File { file, .. } => file.seek(to),
+        }
+    }
+}
+
 pub fn is_an_input(path: &Path) -> String {
     format!("{} is an input; choose another output, or add --overwrite-input", path.display())
 }
@@ -156,14 +166,24 @@ impl From<FormatChoice> for Format {
 
 /// The format that `path` names, or else the one chosen. A stream is PDB unless told.
 pub fn structure_format(path: &Path, choice: Option<FormatChoice>) -> Result<Format> {
+    let formats = [Format::of_path(path), choice.map(Format::from)];
+    choose_format(path, formats, Format::Pdb, ".pdb or .cif")
+}
+
+fn choose_format<F: PartialEq>(
+    path: &Path,
+    named_and_chosen: [Option<F>; 2],
+    of_stream: F,
+    endings: &str,
+) -> Result<F> {
     let shown = path.display();
-    match (Format::of_path(path), choice.map(Format::from)) {
-        (Some(named), Some(chosen)) if named != chosen => {
+    match named_and_chosen {
+        [Some(named), Some(chosen)] if named != chosen => {
             Err(usage(format!("{shown} is not named for the format that --format gives")))
         }
-        (Some(format), _) | (_, Some(format)) => Ok(format),
-        _ if is_stream(path) => Ok(Format::Pdb),
-        _ => Err(usage(format!("{shown}: the name must end in .pdb or .cif, then .gz if wanted"))),
+        [Some(format), _] | [_, Some(format)] => Ok(format),
+        _ if is_stream(path) => Ok(of_stream),
+        _ => Err(usage(format!("{shown}: the name must end in {endings}, then .gz if wanted"))),
     }
 }
 
@@ -192,7 +212,65 @@ impl StructureOutput {
 
     /// Where a report goes: standard output, unless the structure is going there.
     pub fn report(&self) -> Box<dyn Write> {
-        if is_standard(&self.path) { Box::new(io::stderr()) } else { Box::new(Output::standard()) }
+        report_beside(&self.path)
+    }
+}
+
+fn report_beside(output: &Path) -> Box<dyn Write> {
+    if is_standard(output) { Box::new(io::stderr()) } else { Box::new(Output::standard()) }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum FrameFormatChoice {
+    Pdb,
+    #[value(alias = "mmcif")]
+    Cif,
+    Npy,
+    Xtc,
+    Dcd,
+}
+
+impl From<FrameFormatChoice> for FrameFormat {
+    fn from(choice: FrameFormatChoice) -> Self {
+        match choice {
+            FrameFormatChoice::Pdb => Self::Models(Format::Pdb),
+            FrameFormatChoice::Cif => Self::Models(Format::Mmcif),
+            FrameFormatChoice::Npy => Self::Npy,
+            FrameFormatChoice::Xtc => Self::Xtc,
+            FrameFormatChoice::Dcd => Self::Dcd,
+        }
+    }
+}
+
+/// Where a command that makes many conformers of one structure writes them, with a `FrameWriter`.
+#[derive(Args)]
+pub struct FrameOutput {
+    /// The file to write: .xtc, .dcd or .npy, or .pdb or .cif, then .gz if wanted; `-` is standard
+    /// output
+    #[arg(short = 'o', long = "output", value_name = "OUT")]
+    path: PathBuf,
+    /// The format, where the output's name does not give it [default for `-`: pdb]
+    #[arg(long, value_enum, ignore_case = true)]
+    format: Option<FrameFormatChoice>,
+    /// Allow the output to replace an input
+    #[arg(long)]
+    overwrite_input: bool,
+}
+
+impl FrameOutput {
+    pub fn format(&self) -> Result<FrameFormat> {
+        let (named, chosen) = (FrameFormat::of_path(&self.path), self.format.map(Into::into));
+        let endings = ".xtc, .dcd or .npy, or in .pdb or .cif";
+        choose_format(&self.path, [named, chosen], FrameFormat::Models(Format::Pdb), endings)
+    }
+
+    pub fn create(&self, inputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Output> {
+        Output::create_beside(&self.path, inputs, self.overwrite_input)
+    }
+
+    /// Where a report goes: standard output, unless the conformers are going there.
+    pub fn report(&self) -> Box<dyn Write> {
+        report_beside(&self.path)
     }
 }
 

@@ -9,6 +9,7 @@ use crate::protein::geometry::Space;
 use crate::protein::topology::Topology;
 use crate::protein::topology::tree::NONE;
 use crate::structure::{Cell, Structure};
+use crate::trajectory;
 
 /// A periodic box.
 #[derive(Clone, Copy, Debug)]
@@ -20,28 +21,12 @@ pub(in crate::protein) struct Lattice {
 }
 
 impl Lattice {
-    /// In a narrower cell, such as the placeholder 1 × 1 × 1, a residue would meet its own image.
-    const LEAST_WIDTH: f64 = 10.0;
-
-    /// The cell as a box, unless its symmetry shows that it is a crystal's.
+    /// The cell as a box, unless its symmetry shows that it is a crystal's, or it is too narrow.
     pub fn new(cell: &Cell) -> Option<Self> {
-        if !matches!(cell.space_group.replace(' ', "").as_str(), "" | "P1") {
-            return None;
-        }
-        let [a, b, c] = cell.lengths;
-        let [alpha, beta, gamma] = cell.angles_in_degrees.map(f64::to_radians);
-        let (x, y) = (beta.cos(), (alpha.cos() - beta.cos() * gamma.cos()) / gamma.sin());
-        let edges = DMat3::from_cols(
-            a * DVec3::X,
-            b * DVec3::new(gamma.cos(), gamma.sin(), 0.0),
-            c * DVec3::new(x, y, (1.0 - x * x - y * y).sqrt()),
-        );
-        if !edges.determinant().is_normal() {
-            return None;
-        }
-        let inverse = edges.inverse();
+        let vectors = cell.periodic_box()?;
+        let inverse = trajectory::inverse(&vectors)?;
         let width = (0..3).map(|axis| inverse.row(axis).length().recip()).fold(f64::MAX, f64::min);
-        (width >= Self::LEAST_WIDTH).then_some(Self { edges, inverse, reach: width / 2.0 })
+        Some(Self { edges: DMat3::from_cols_array_2d(&vectors), inverse, reach: width / 2.0 })
     }
 
     /// Whether two atoms this far apart may be nearer across a face.

@@ -1,7 +1,7 @@
 //! Output files that appear whole or not at all.
 
 use std::fs::{File, Metadata};
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::io::{self, BufWriter, ErrorKind, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use flate2::Compression;
@@ -151,6 +151,17 @@ impl Write for OutputFile {
 
     fn flush(&mut self) -> io::Result<()> {
         self.sink.flush()
+    }
+}
+
+/// Only a plain file can seek, and neither a gzipped one nor a stream.
+impl Seek for OutputFile {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.sink.flush()?;
+        match self.sink.get_mut() {
+            Sink::Plain(file) if self.temporary.is_some() => file.seek(to),
+            _ => Err(ErrorKind::NotSeekable.into()),
+        }
     }
 }
 

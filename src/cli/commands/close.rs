@@ -7,11 +7,12 @@ use anyhow::{Result, bail};
 use clap::Args;
 use kinscan::protein::{Protein, ResidueRange};
 use kinscan::solve::{CloseOptions, Loop};
-use kinscan::structure::{Altlocs, ConformerWriter, Selection};
+use kinscan::structure::{Altlocs, Selection};
+use kinscan::trajectory::FrameWriter;
 
 use crate::messages::{count, progress_bar, say};
 use crate::options::{Atoms, Machine, Precision, residues};
-use crate::output::{StructureOutput, excuse_closed_pipe};
+use crate::output::{FrameOutput, excuse_closed_pipe};
 
 /// About how long one CPU thread takes to close a loop.
 const CPU_SECONDS_PER_LOOP: f64 = 5e-5;
@@ -46,7 +47,7 @@ pub struct Close {
     #[arg(long, value_name = "S", default_value_t = 0)]
     seed: u64,
     #[command(flatten)]
-    output: StructureOutput,
+    output: FrameOutput,
     #[command(flatten)]
     atoms: Atoms,
 }
@@ -60,11 +61,11 @@ impl Close {
     pub fn run(self, machine: &Machine) -> Result<()> {
         let format = self.output.format()?;
         let device = machine.device(CPU_SECONDS_PER_LOOP * f64::from(self.count))?;
-        let mut output = self.output.create([&self.file])?;
+        let output = self.output.create([&self.file])?;
         let (protein, stretch) = self.find_loop(self.atoms.read_one_model(&self.file)?)?;
         warn_about(&protein, &stretch);
 
-        let mut writer = ConformerWriter::new(protein.structure(), &mut output, format)?;
+        let mut writer = FrameWriter::new(protein.structure(), output, format, self.count)?;
         let mut positions = protein.positions().to_vec();
         let mut table = self.output.report();
         let mut options = CloseOptions::default();
@@ -88,7 +89,7 @@ impl Close {
                     continue;
                 }
                 stretch.place(conformation.torsions, &mut positions)?;
-                writer.write(&positions)?;
+                writer.write(&positions, &[])?;
                 closed += 1;
                 bar.inc(1);
                 if closed == 1 {
@@ -112,8 +113,7 @@ impl Close {
                 "no conformation of {name} closed (the nearest missed by {nearest:.2} Å); take in more residues"
             );
         }
-        writer.finish()?;
-        output.commit()?;
+        writer.finish()?.commit()?;
         if closed < wanted {
             bail!(
                 "only {closed} of the {wanted} conformations closed, and were written; take in more residues"

@@ -1,6 +1,5 @@
 //! `kinscan sample`.
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -10,29 +9,24 @@ use kinscan::kinematics::{Ensemble, Real};
 use kinscan::protein::{
     Freedom, MoveMask, Protein, ResidueRange, Sampler, StrainTally, TorsionName,
 };
-use kinscan::structure::ConformerWriter;
+use kinscan::trajectory::FrameWriter;
 use rayon::prelude::*;
 
 use crate::engine::CPU_SECONDS_PER_ATOM;
-use crate::inputs::has_extension;
-use crate::messages::{progress_bar, say, usage};
+use crate::messages::{progress_bar, say};
 use crate::options::{Atoms, Machine, Precision, degrees, residues};
-use crate::output::StructureOutput;
+use crate::output::FrameOutput;
 use crate::passes::convert;
 
 /// About how many atoms are in memory at a time.
 const BATCH_ATOMS: usize = 1 << 19;
 
-const OUTPUT_HELP: &str =
-    "The file to write: .npy, or .pdb or .cif, then .gz if wanted; `-` is standard output";
-
 /// Make conformers by adding random noise to torsions
 ///
 /// Bond lengths, bond angles and rings keep their shape. There is no energy function, so conformers may
-/// clash. The output is a multi-model PDB or mmCIF file or, if its name ends in .npy, a NumPy array of
+/// clash. The output is a multi-model PDB or mmCIF file, an XTC or DCD trajectory, or a NumPy array of
 /// shape (N, atoms, 3).
 #[derive(Args)]
-#[command(mut_arg("path", |output| output.help(OUTPUT_HELP)))]
 pub struct Sample {
     /// The structure
     file: PathBuf,
@@ -53,7 +47,7 @@ pub struct Sample {
     #[arg(long, value_name = "S", default_value_t = 0)]
     seed: u64,
     #[command(flatten)]
-    output: StructureOutput,
+    output: FrameOutput,
     #[command(flatten)]
     atoms: Atoms,
 }
@@ -82,29 +76,14 @@ impl Sample {
     }
 
     fn run_in<T: Real>(&self, machine: &Machine) -> Result<()> {
-        let is_array = has_extension(&self.output.path, "npy");
-        let format = (!is_array).then(|| self.output.format()).transpose();
-        let format = format.map_err(|error| usage(format!("{error}; or .npy for an array")))?;
-        let mut output = self.output.create([&self.file])?;
+        let format = self.output.format()?;
+        let output = self.output.create([&self.file])?;
         let protein = self.atoms.read_one_model(&self.file)?;
         let atoms = protein.positions().len();
         let device = machine.device(CPU_SECONDS_PER_ATOM * atoms as f64 * f64::from(self.count))?;
-        if let Some(format) = format {
-            let mut writer = ConformerWriter::new(protein.structure(), &mut output, format)?;
-            self.draw::<T>(&protein, &device, |batch| {
-                let mut conformers = batch.chunks(atoms).map(|it| Vec::from_iter(convert(it)));
-                Ok(conformers.try_for_each(|positions| writer.write(&positions))?)
-            })?;
-            writer.finish()?;
-        } else {
-            output.write_all(&npy_header::<T>(self.count, atoms))?;
-            self.draw::<T>(
-                &protein,
-                &device,
-                |it| Ok(output.write_all(bytemuck::cast_slice(it))?),
-            )?;
-        }
-        output.commit()
+        let mut writer = FrameWriter::new(protein.structure(), output, format, self.count)?;
+        self.draw::<T>(&protein, &device, |batch| Ok(writer.write(batch, &[])?))?;
+        writer.finish()?.commit()
     }
 
     fn mask(&self) -> MoveMask {
@@ -155,15 +134,4 @@ impl Sample {
         }
         Ok(())
     }
-}
-
-/// The header of version 1.0 of NumPy's format, which pads it to a multiple of 64 bytes.
-fn npy_header<T>(conformers: u32, atoms: usize) -> Vec<u8> {
-    const LENGTH: usize = 128 - 10;
-    let (order, size) = (if cfg!(target_endian = "big") { '>' } else { '<' }, size_of::<T>());
-    let fields = format!(
-        "{{'descr': '{order}f{size}', 'fortran_order': False, 'shape': ({conformers}, {atoms}, 3)}}"
-    );
-    let text = format!("{fields:width$}\n", width = LENGTH - 1);
-    [&b"\x93NUMPY\x01\x00"[..], &(LENGTH as u16).to_le_bytes(), text.as_bytes()].concat()
 }
