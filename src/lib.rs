@@ -42,6 +42,7 @@ pub use bytemuck;
 pub use error::{Error, Result};
 #[cfg(feature = "kinematics")]
 pub use glam;
+pub use half;
 pub use memory::check_memory;
 #[cfg(any(feature = "kinematics", feature = "structure"))]
 pub use nalgebra;

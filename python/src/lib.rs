@@ -2,6 +2,7 @@
 //!
 //! Shapes, types, defaults and documentation belong to the Python half, in `python/kinscan`.
 
+mod arrays;
 mod batch;
 mod call;
 mod foreign;

@@ -165,7 +165,6 @@ pub(super) struct Context {
     pub properties: Properties,
     pub nvrtc: Nvrtc,
     pub modules: Modules,
-    #[cfg(feature = "kinematics")]
     pub pool: Mutex<Option<&'static super::pool::Pool>>,
     #[cfg(feature = "kinematics")]
     pub turns: Mutex<Option<super::Turns>>,
@@ -190,7 +189,6 @@ impl Context {
             properties,
             nvrtc,
             modules: Modules::default(),
-            #[cfg(feature = "kinematics")]
             pool: Mutex::default(),
             #[cfg(feature = "kinematics")]
             turns: Mutex::default(),

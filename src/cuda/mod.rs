@@ -21,6 +21,7 @@
 //! # Ok::<(), kinscan::Error>(())
 //! ```
 
+pub(crate) mod arrays;
 mod cache;
 mod capture;
 mod driver;
@@ -30,8 +31,10 @@ mod headers;
 mod kernel;
 mod locate;
 mod memory;
-mod nvrtc;
 #[cfg(feature = "kinematics")]
+mod mirror;
+mod nvrtc;
+mod place;
 mod pool;
 mod stream;
 mod survey;
@@ -39,9 +42,9 @@ mod transfer;
 mod turns;
 mod twin;
 mod view;
-#[cfg(feature = "kinematics")]
 mod workspace;
 
+pub use arrays::{Input, Output};
 pub use gpu::{Device, Gpu, Properties};
 pub use graph::Graph;
 pub use headers::write_headers;
@@ -49,13 +52,12 @@ pub use kernel::{Argument, Kernel, Launch, Module};
 pub use locate::add_nvrtc_path;
 pub use memory::{Buffer, PinnedBuffer};
 pub use nvrtc::{Nvrtc, compile_for};
+pub(crate) use place::Destination;
+pub use place::{Place, Scratch};
 pub use stream::{Event, Stream};
 pub use survey::{Card, Survey, Version, survey};
 pub(crate) use turns::Turns;
 pub(crate) use twin::{twin, twin_checks};
 pub use view::{View, ViewMut};
 #[cfg(feature = "kinematics")]
-pub(crate) use {
-    pool::{Mirror, Setup},
-    workspace::Workspace,
-};
+pub(crate) use {mirror::Mirror, pool::Setup, workspace::Workspace};

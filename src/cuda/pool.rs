@@ -4,13 +4,11 @@
 //! another, so a copy from ordinary memory returns promptly. The *release* stream waits for the last
 //! work of each plan that is dropped, and then frees.
 
-use std::collections::HashSet;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, PoisonError};
 use std::{mem, process, ptr};
 
 use bytemuck::Pod;
 use cudarc::driver::sys;
-use serde::{Deserialize, Serialize};
 
 use super::driver::{Entered, Handle, Relaxed, check, outside_capture};
 use super::{Event, Gpu, Stream, ViewMut, capture, memory};
@@ -18,13 +16,6 @@ use crate::Result;
 
 /// The pool keeps this much freed memory for reuse, and gives the rest back to the driver.
 const KEPT_BYTES: u64 = 64 << 20;
-
-/// Small mirrors are copied together into allocations of about this size. That saves calls, but
-/// the allocation lasts until the last of them is dropped.
-const SHARED_BYTES: usize = 1 << 20;
-
-/// Each mirror starts on a cache line.
-const MIRROR_ALIGNMENT: usize = 128;
 
 pub(super) struct Pool {
     /// A card without the driver's pools gets plain allocations, whose freeing waits.
@@ -85,7 +76,7 @@ impl Pool {
 /// Memory from a card's pool. Whoever queues work on it must call [`Pool::release_after`] before
 /// dropping it, as a [`Workspace`](super::Workspace) does.
 pub(crate) struct Pooled {
-    pool: &'static Pool,
+    pub(super) pool: &'static Pool,
     address: u64,
 }
 
@@ -107,36 +98,6 @@ impl Drop for Pooled {
             // SAFETY: the address came from the pool and is freed once, after all work that uses it.
             outside_capture(|| unsafe { sys::cuMemFreeAsync(self.address, release.handle.0) });
         }
-    }
-}
-
-/// Bytes that never change, and their copy on each card that has asked for them.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Mirror {
-    #[serde(with = "serde_bytes")]
-    bytes: Box<[u8]>,
-    /// An address, and the allocation that it lies in.
-    #[serde(skip)]
-    copies: Mutex<Vec<(u64, Arc<Pooled>)>>,
-}
-
-impl Mirror {
-    pub fn new(bytes: Vec<u8>) -> Self {
-        Self { bytes: bytes.into(), copies: Mutex::default() }
-    }
-
-    pub fn bytes(&self) -> &[u8] {
-        &self.bytes
-    }
-
-    /// The address of the copy in `pool`. If there is none yet, `new` becomes it.
-    fn address(&self, pool: &Pool, new: Option<(u64, Arc<Pooled>)>) -> Option<u64> {
-        let mut copies = self.copies.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((address, _)) = copies.iter().find(|(_, memory)| ptr::eq(memory.pool, pool)) {
-            return Some(*address);
-        }
-        copies.push(new?);
-        copies.last().map(|&(address, _)| address)
     }
 }
 
@@ -189,34 +150,6 @@ impl Setup {
             stream.queue_copy_to_device(values, target)?;
         }
         Ok(memory)
-    }
-
-    /// The address of each mirror on this card. Only those that are new to it are copied.
-    pub fn place(&mut self, mirrors: &[&Mirror]) -> Result<Vec<u64>> {
-        let pool = self.pool;
-        let known = || mirrors.iter().map(|mirror| mirror.address(pool, None)).collect();
-        if let Some(addresses) = known() {
-            return Ok(addresses);
-        }
-        let mut missing = mirrors.to_vec();
-        missing.retain(|mirror| mirror.address(pool, None).is_none());
-        let mut seen = HashSet::new();
-        missing.retain(|&mirror| seen.insert(ptr::from_ref(mirror)));
-        let (mut bytes, mut starts) = (Vec::new(), Vec::new());
-        for (index, mirror) in missing.iter().enumerate() {
-            bytes.resize(bytes.len().next_multiple_of(MIRROR_ALIGNMENT), 0);
-            starts.push((mirror, bytes.len() as u64));
-            bytes.extend_from_slice(&mirror.bytes);
-            if bytes.len() >= SHARED_BYTES || index + 1 == missing.len() {
-                let memory = self.allocate(0, &bytes)?;
-                for (mirror, start) in starts.drain(..) {
-                    // Another thread may have been first, and then its copy stands.
-                    mirror.address(pool, Some((memory.address + start, memory.clone())));
-                }
-                bytes.clear();
-            }
-        }
-        Ok(known().expect("every mirror has just been copied"))
     }
 }
 

@@ -1,13 +1,10 @@
 //! The one form that all four passes take, and its checks. Both back ends trust a checked call.
 
-use bytemuck::Pod;
-
 use super::batch::TORSIONS;
 use super::kinds::{BONDS, GROUPS};
-use super::place::Destination;
 use super::{Chains, Input, Output, Place, Residues, cpu, gpu};
-use crate::cuda::{Device, Stream};
-use crate::error::check_length;
+use crate::cuda::arrays::check_array;
+use crate::cuda::{Destination, Device, Stream};
 use crate::kinematics::Real;
 use crate::scan::Segments;
 use crate::{Error, Result};
@@ -172,22 +169,4 @@ impl<T: Real> Call<'_, T> {
             "the chains hold {covered} residues in all, but there are {count} kinds"
         )))
     }
-}
-
-/// Checks that an array has `length` values, on the card of `stream` or else in host memory.
-fn check_array<V: Pod>(
-    stream: Option<&Stream>,
-    name: &str,
-    array: Option<Input<'_, V>>,
-    length: usize,
-) -> Result<()> {
-    let Some(array) = array else { return Ok(()) };
-    check_length(name, array.len(), length)?;
-    let cause = match (array, stream) {
-        (Input::Host(_), None) => return Ok(()),
-        (Input::Cuda(view), Some(stream)) => return stream.gpu().check_same(name, view.ordinal()),
-        (Input::Host(_), Some(_)) => "is in host memory, but a call on a stream takes the card's",
-        (Input::Cuda(_), None) => "is in a card's memory, but a call on a device takes the host's",
-    };
-    Err(Error::InvalidInput(format!("{name} {cause}")))
 }

@@ -23,7 +23,6 @@
 //! # Ok::<(), kinscan::Error>(())
 //! ```
 
-mod arrays;
 mod batch;
 mod build;
 mod call;
@@ -31,10 +30,9 @@ mod cpu;
 mod gpu;
 mod kinds;
 mod measure;
-mod place;
 
-pub use arrays::{Input, Output};
 pub use batch::{Angles, Chains, Convention, Residues, Width};
 pub use build::{AtomsFromTorsions, Gradients};
 pub use measure::TorsionsFromAtoms;
-pub use place::{Place, Scratch};
+
+pub use crate::cuda::{Input, Output, Place, Scratch};

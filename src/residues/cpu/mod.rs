@@ -13,12 +13,12 @@ mod turns;
 
 use std::any::Any;
 
-use bytemuck::Pod;
 use fearless_simd::Level;
 
 use super::call::{Arrays, Call, Pass, row_lengths};
 use super::kinds::{KINDS, Kind};
-use super::{Angles, Convention, Input, Output, Width};
+use super::{Angles, Convention, Output, Width};
+use crate::cuda::arrays::{slice, slice_mut};
 use crate::kinematics::Real;
 use spans::{Rows, Span};
 
@@ -39,20 +39,6 @@ impl<T> Job<'_, T> {
     #[inline(always)]
     fn kind(&self, residue: usize) -> &'static Kind {
         Kind::among(self.table, self.kinds[residue])
-    }
-}
-
-fn slice<V: Pod>(array: Input<'_, V>) -> &[V] {
-    match array {
-        Input::Host(values) => values,
-        Input::Cuda(_) => unreachable!("a checked call for the CPU is in host memory"),
-    }
-}
-
-fn slice_mut<V: Pod>(array: Output<'_, V>) -> &mut [V] {
-    match array {
-        Output::Host(values) => values,
-        Output::Cuda(_) => unreachable!("a checked call for the CPU is in host memory"),
     }
 }
 

@@ -3,13 +3,13 @@
 mod layout;
 mod source;
 
-use bytemuck::Pod;
 pub(super) use layout::Layout;
 use source::{CHUNK, Stage, Variant};
 
 use super::call::{Arrays, Call, Pass};
 use super::{Chains, Input, Output, Residues};
-use crate::cuda::{Buffer, Gpu, Launch, Stream, ViewMut, twin};
+use crate::cuda::arrays::{address, download, room_for, upload};
+use crate::cuda::{Gpu, Launch, Stream, ViewMut, twin};
 use crate::kinematics::Real;
 use crate::scan::TileScratch;
 use crate::{Error, Result};
@@ -43,14 +43,6 @@ twin! {
         slot_shift: u32,
         trims: u32,
         spare_warps: u32,
-    }
-}
-
-/// Null for an array that is not there.
-fn address<V: Pod>(array: Option<Input<'_, V>>) -> u64 {
-    match array {
-        Some(Input::Cuda(view)) => view.address(),
-        _ => 0,
     }
 }
 
@@ -170,22 +162,4 @@ pub(super) fn run<T: Real>(
     queue(stream, scratch.view_mut(), &resident, lent, flags.as_mut().map(Output::from))?;
     download(stream, flags, defined)?;
     results.into_iter().zip(outputs).try_for_each(|(own, output)| download(stream, own, output))
-}
-
-fn upload<V: Pod>(stream: &Stream, array: Option<Input<'_, V>>) -> Result<Option<Buffer<V>>> {
-    let Some(Input::Host(values)) = array else { return Ok(None) };
-    stream.upload(values).map(Some)
-}
-
-fn room_for<V: Pod>(stream: &Stream, array: &Option<Output<'_, V>>) -> Result<Option<Buffer<V>>> {
-    array.as_ref().map(|array| stream.zeros(array.as_input().len())).transpose()
-}
-
-fn download<V: Pod>(
-    stream: &Stream,
-    buffer: Option<Buffer<V>>,
-    array: Option<Output<'_, V>>,
-) -> Result<()> {
-    let (Some(buffer), Some(Output::Host(values))) = (buffer, array) else { return Ok(()) };
-    stream.copy_to_host(buffer.view(), values)
 }

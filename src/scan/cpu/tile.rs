@@ -1,5 +1,7 @@
 //! One thread's work on one tile.
 
+use fearless_simd::{Level, dispatch};
+
 use super::tiling::{Piece, Tiling};
 use crate::scan::operation::{Initial, Kind};
 use crate::scan::operator::tabulate;
@@ -40,6 +42,8 @@ pub(super) trait Tiles<T>: Sync {
 }
 
 pub(super) struct TileScan<'a, T, O, L, S, const REVERSED: bool> {
+    /// Rust never fuses or reorders floating-point operations, so each level gives the same bits.
+    level: Level,
     operator: &'a O,
     kind: Kind,
     initial: Initial<'a, T>,
@@ -65,6 +69,7 @@ where
     ) -> Self {
         let &Scan { ref operator, kind, initial, .. } = scan;
         Self {
+            level: Level::new(),
             operator,
             kind,
             initial,
@@ -220,32 +225,10 @@ where
     }
 
     fn begin(&self, tile: usize) -> (Option<T>, Option<Rest<T>>) {
-        vectorised(
-            #[inline(always)]
-            || self.begin_tile(tile),
-        )
+        dispatch!(self.level, _ => self.begin_tile(tile))
     }
 
     fn finish(&self, rest: &Rest<T>, carry: T) {
-        vectorised(
-            #[inline(always)]
-            || self.finish_tile(rest, carry),
-        );
+        dispatch!(self.level, _ => self.finish_tile(rest, carry));
     }
-}
-
-/// Runs `work` compiled for AVX2 where the processor has it. Rust never fuses or reorders
-/// floating-point operations, so the bits are the same. On ARM, NEON is always there.
-#[inline(always)]
-fn vectorised<R>(work: impl FnOnce() -> R) -> R {
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") {
-        #[target_feature(enable = "avx2")]
-        fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
-            work()
-        }
-        // SAFETY: the processor has AVX2.
-        return unsafe { with_avx2(work) };
-    }
-    work()
 }

@@ -1,9 +1,11 @@
 //! Where a call runs, and the scratch that it needs on a stream.
 
+use super::pool::Setup;
+use super::workspace::Workspace;
+use super::{Device, Gpu, Stream, ViewMut};
 #[cfg(doc)]
 use crate::Error;
 use crate::Result;
-use crate::cuda::{Device, Gpu, Setup, Stream, ViewMut, Workspace};
 
 /// Device memory for the calls on a stream to work in.
 ///
@@ -28,7 +30,7 @@ impl Scratch {
     }
 
     /// Lends the memory to `work`, which queues on `stream`.
-    pub(super) fn lend(
+    pub(crate) fn lend(
         &mut self,
         stream: &Stream,
         work: impl FnOnce(ViewMut<'_, u8>) -> Result<()>,
@@ -44,9 +46,9 @@ impl Scratch {
 /// Where a call runs.
 ///
 /// A `&Device` converts to it, for arrays in host memory. On a GPU those are copied there and back.
-pub struct Place<'a>(pub(super) Destination<'a>);
+pub struct Place<'a>(pub(crate) Destination<'a>);
 
-pub(super) enum Destination<'a> {
+pub(crate) enum Destination<'a> {
     Device(&'a Device),
     Stream(&'a Stream, &'a mut Scratch),
     WithMemory(&'a Stream, ViewMut<'a, u8>),
