@@ -38,6 +38,9 @@ pub enum Error {
     /// The output format cannot hold the data.
     #[error("{0}")]
     Unrepresentable(String),
+    /// The caller asked a solver to stop.
+    #[error("interrupted")]
+    Interrupted,
     /// There is no usable driver, NVRTC or card. The message says how to get what is missing.
     #[error("CUDA is unavailable: {0}")]
     CudaUnavailable(String),

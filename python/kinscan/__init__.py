@@ -10,6 +10,7 @@ import sys as _sys
 from . import _native
 from ._forest import Batch, Forest
 from ._mask import MoveMask
+from ._minimise import Minimum, minimise
 from ._passes import Ensemble, Plan
 from ._protein import Protein, StrainWarning
 from ._residues import atoms_from_torsions, torsions_from_atoms
@@ -22,6 +23,7 @@ __all__ = [
     "Ensemble",
     "Fit",
     "Forest",
+    "Minimum",
     "MoveMask",
     "Plan",
     "Protein",
@@ -29,6 +31,7 @@ __all__ = [
     "atoms_from_torsions",
     "close_loop",
     "fit",
+    "minimise",
     "reduce",
     "scan",
     "torsions_from_atoms",

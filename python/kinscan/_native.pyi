@@ -35,6 +35,7 @@ __all__ = [
     "find_nvrtc",
     "fit",
     "measure_residues",
+    "minimise",
     "scan",
 ]
 
@@ -46,6 +47,11 @@ def find_nvrtc() -> Path: ...
 def fit(
     protein: Protein, goal: Protein | _Doubles, weights: _Doubles, arguments: dict[str, Any]
 ) -> tuple[Protein, dict[str, Any], int, list[str]]: ...
+def minimise(
+    protein: Protein,
+    energy: Callable[[_Doubles], tuple[float, _Doubles]],
+    arguments: dict[str, Any],
+) -> tuple[Protein, dict[str, Any]]: ...
 def scan(
     input: _Array,
     offsets: _Indices,

@@ -34,7 +34,7 @@ pub fn detached<T: Send>(
 /// and would wait on it for ever. So it gets a pool of its own.
 ///
 /// The lock is only taken under the GIL, which a fork holds too, so no child inherits it locked.
-fn pool_after_fork(_gil: Python<'_>) -> PyResult<Option<&'static ThreadPool>> {
+pub fn pool_after_fork(_gil: Python<'_>) -> PyResult<Option<&'static ThreadPool>> {
     static POOL: Mutex<Option<(u32, &'static ThreadPool)>> = Mutex::new(None);
     let process = process::id();
     if process == IMPORTING_PROCESS.load(Ordering::Relaxed) {

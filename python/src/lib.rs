@@ -8,6 +8,8 @@ mod call;
 mod foreign;
 mod forest;
 mod gather;
+mod interruptible;
+mod minimise;
 mod passes;
 mod protein;
 mod residues;
@@ -26,6 +28,7 @@ mod _native {
         batch::Batch,
         forest::Forest,
         gather::{Gather, Padding, Places},
+        minimise::minimise,
         passes::{Pass, Passes},
         protein::Protein,
         residues::{build_residues, measure_residues},

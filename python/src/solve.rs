@@ -1,11 +1,14 @@
 //! Fitting to coordinates, and closing loops.
 
+use std::sync::Arc;
+
 use kinscan::cuda::Device;
 use kinscan::solve::{self, CloseOptions, FitOptions, Loop, Target};
 use numpy::{PyArray1, PyArray2, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 
 use crate::call::{detached, indices, matrix, open_device, rows};
+use crate::interruptible::interruptible;
 use crate::protein::{Protein, Rule, move_mask};
 
 #[derive(FromPyObject)]
@@ -47,12 +50,12 @@ pub fn fit(
     arguments: FitArguments,
 ) -> PyResult<(Protein, FitReport, usize, Vec<String>)> {
     let (other, positions) = match &goal {
-        Goal::Protein(other) => (Some(&other.get().0), &[][..]),
-        Goal::Positions(positions) => (None, rows(positions)?),
+        Goal::Protein(other) => (Some(other.get().0.clone()), Vec::new()),
+        Goal::Positions(positions) => (None, rows(positions)?.to_vec()),
     };
-    let weights = weights.as_slice()?;
-    detached(py, || {
-        let target = match other {
+    let (protein, weights) = (Protein(protein.0.clone()), weights.as_slice()?.to_vec());
+    interruptible(py, move |caller| {
+        let target = match &other {
             Some(other) if arguments.in_order => Target::in_order(&protein.0, other)?,
             Some(other) => Target::by_label(&protein.0, other.structure())?,
             None => {
@@ -69,6 +72,7 @@ pub fn fit(
         options.tolerance = arguments.tolerance.unwrap_or(options.tolerance);
         options.reach = arguments.reach.unwrap_or(options.reach);
         options.closure_weight = arguments.closure_weight.unwrap_or(options.closure_weight);
+        options.interrupt = caller.interrupt.clone();
 
         let (mut moving, targets) = ([protein.0.clone()], [target.weighted(|atom| weights[atom])?]);
         let found = solve::fit::<f64>(&mut moving, &targets, &options, &Device::Cpu)?[0];
@@ -106,13 +110,13 @@ pub struct Conformations<'py> {
 }
 
 #[pyclass(frozen, module = "kinscan._native", name = "Loop")]
-pub struct OpenLoop(Loop);
+pub struct OpenLoop(Arc<Loop>);
 
 #[pymethods]
 impl OpenLoop {
     #[new]
     fn new(py: Python<'_>, protein: &Protein, residues: &str) -> PyResult<Self> {
-        detached(py, || Loop::new(&protein.0, residues.parse()?).map(Self))
+        detached(py, || Loop::new(&protein.0, residues.parse()?).map(|own| Self(Arc::new(own))))
     }
 
     fn atoms<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<i64>> {
@@ -135,13 +139,15 @@ impl OpenLoop {
         count: usize,
         arguments: CloseArguments,
     ) -> PyResult<Conformations<'py>> {
-        let found = detached(py, || {
+        let open = self.0.clone();
+        let found = interruptible(py, move |caller| {
             let mut options = CloseOptions::default();
+            options.interrupt = caller.interrupt.clone();
             options.seed = arguments.seed;
             options.tolerance = arguments.tolerance.unwrap_or(options.tolerance);
             options.max_attempts = arguments.max_attempts.unwrap_or(options.max_attempts);
             options.clash_distance = arguments.clash_distance.unwrap_or(options.clash_distance);
-            self.0.close::<f64>(count, &options, &open_device(&arguments.device)?)
+            open.close::<f64>(count, &options, &open_device(&arguments.device)?)
         })?;
         Ok(Conformations {
             torsions: PyArray1::from_slice(py, found.torsions()),

@@ -10,7 +10,7 @@ use glam::DVec3;
 use rayon::prelude::*;
 
 use super::minimiser::{Descent, Mechanism, Member, Pull, Restraint, Step, descend};
-use super::{Outcome, check_positions, default_mask, in_member, require_amount};
+use super::{Interrupt, Outcome, check_positions, default_mask, in_member, require_amount};
 use crate::cuda::Device;
 use crate::kinematics::Real;
 use crate::protein::{MoveMask, Protein};
@@ -39,11 +39,19 @@ pub struct MinimiseOptions {
     /// Each distance that holds a closure bond adds this times its stretch squared to the energy: 100
     /// by default, which suits kcal/mol. Use 0 if the energy has bond terms of its own.
     pub closure_weight: f64,
+    /// Lets another thread stop the call.
+    pub interrupt: Interrupt,
 }
 
 impl Default for MinimiseOptions {
     fn default() -> Self {
-        Self { mask: default_mask(), max_iterations: 2000, tolerance: 1e-3, closure_weight: 100.0 }
+        Self {
+            mask: default_mask(),
+            max_iterations: 2000,
+            tolerance: 1e-3,
+            closure_weight: 100.0,
+            interrupt: Interrupt::default(),
+        }
     }
 }
 
@@ -105,7 +113,7 @@ pub fn minimise<T: Real>(
         prepare(protein, index, &energy, options).map_err(|it| in_member(it, index, proteins.len()))
     });
     let mut members = prepared.collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()?;
-    descend::<T, _>(&mut members, options.max_iterations, device)?;
+    descend::<T, _>(&mut members, options.max_iterations, &options.interrupt, device)?;
 
     let finish = |member: Member<'_, QuasiNewton<'_>>| {
         let outcome = match member.settled {
@@ -162,10 +170,11 @@ fn prepare<'a>(
     Ok(member)
 }
 
-/// A step that was kept, and how the forces fell along it.
-struct Lesson {
-    shift: Vec<DVec3>,
-    drop: Vec<DVec3>,
+/// A step `s` that was kept, and the change `y` of the gradient along it.
+struct Correction {
+    s: Vec<DVec3>,
+    y: Vec<DVec3>,
+    /// s · y.
     curvature: f64,
 }
 
@@ -179,7 +188,7 @@ struct QuasiNewton<'a> {
     total: f64,
     /// The gradient of `total` at a trial just kept, until the next proposal uses it up.
     gradient: Vec<DVec3>,
-    history: VecDeque<Lesson>,
+    history: VecDeque<Correction>,
     cuts: i32,
     shift_limit: f64,
     /// The positions of the last trial that was kept, and the forces there that can move atoms.
@@ -221,13 +230,13 @@ impl QuasiNewton<'_> {
         let gradient = std::mem::take(&mut self.gradient);
         let forces = follow(mechanism, positions, &gradient, -1.0, DAMPING).velocities(positions);
         let place: Vec<DVec3> = positions.iter().map(|&position| position.into()).collect();
-        let shift: Vec<_> = place.iter().zip(&self.place).map(|(new, old)| new - old).collect();
-        let drop: Vec<_> = self.forces.iter().zip(&forces).map(|(old, new)| old - new).collect();
-        let curvature = dot(&shift, &drop);
-        self.shift_limit = (2.0 * longest(&shift)).max(FIRST_SHIFT);
+        let s: Vec<_> = place.iter().zip(&self.place).map(|(new, old)| new - old).collect();
+        let y: Vec<_> = self.forces.iter().zip(&forces).map(|(old, new)| old - new).collect();
+        let curvature = dot(&s, &y);
+        self.shift_limit = (2.0 * longest(&s)).max(FIRST_SHIFT);
         if curvature > 0.0 {
             self.history.truncate(MEMORY - 1);
-            self.history.push_front(Lesson { shift, drop, curvature });
+            self.history.push_front(Correction { s, y, curvature });
         } else {
             self.history.clear();
         }
@@ -238,19 +247,19 @@ impl QuasiNewton<'_> {
     fn direction(&self) -> Vec<DVec3> {
         let mut direction = self.forces.clone();
         let mut shares = Vec::with_capacity(MEMORY);
-        for lesson in &self.history {
-            let share = dot(&lesson.shift, &direction) / lesson.curvature;
-            add(&mut direction, &lesson.drop, -share);
+        for correction in &self.history {
+            let share = dot(&correction.s, &direction) / correction.curvature;
+            add(&mut direction, &correction.y, -share);
             shares.push(share);
         }
         let scale = match self.history.front() {
-            Some(last) => last.curvature / dot(&last.drop, &last.drop),
+            Some(last) => last.curvature / dot(&last.y, &last.y),
             None => self.shift_limit / longest(&self.forces),
         };
         direction.iter_mut().for_each(|shift| *shift *= scale);
-        for (lesson, share) in self.history.iter().zip(shares).rev() {
-            let excess = dot(&lesson.drop, &direction) / lesson.curvature;
-            add(&mut direction, &lesson.shift, share - excess);
+        for (correction, share) in self.history.iter().zip(shares).rev() {
+            let excess = dot(&correction.y, &direction) / correction.curvature;
+            add(&mut direction, &correction.s, share - excess);
         }
         direction
     }

@@ -8,6 +8,7 @@
 
 mod close;
 mod fit;
+mod interrupt;
 mod minimise;
 mod minimiser;
 mod outcome;
@@ -16,6 +17,7 @@ use std::fmt::Display;
 
 pub use close::{CloseOptions, Conformation, Conformations, Loop};
 pub use fit::{FitOptions, FitReport, Target, fit};
+pub use interrupt::Interrupt;
 pub use minimise::{MinimiseOptions, MinimiseReport, minimise};
 pub use outcome::Outcome;
 

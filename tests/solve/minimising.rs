@@ -120,3 +120,15 @@ fn a_faulty_energy_is_reported_and_moves_nothing() {
     let report = minimise::<f64>(&mut batch, wrong_sign, &options, &Device::Cpu).unwrap()[0];
     assert!(report.outcome == Outcome::Stalled && report.energy_after == report.energy_before);
 }
+
+#[test]
+fn an_interrupt_ends_the_call_and_moves_nothing() {
+    let (mut batch, targets) = shaken_and_target(&ubiquitin(), 0.05);
+    let (start, options) = (batch[0].positions().to_vec(), MinimiseOptions::default());
+    let energy = |member, positions: &[[f64; 3]], gradient: &mut [[f64; 3]]| {
+        options.interrupt.request();
+        springs(&targets)(member, positions, gradient)
+    };
+    let outcome = minimise::<f64>(&mut batch, energy, &options, &Device::Cpu);
+    assert!(matches!(outcome, Err(Error::Interrupted)) && batch[0].positions() == start);
+}

@@ -10,7 +10,7 @@ mod search;
 use nalgebra::Vector3;
 use rayon::prelude::*;
 
-use super::{check_positions, require};
+use super::{Interrupt, check_positions, require};
 use crate::cuda::Device;
 use crate::error::check_length;
 use crate::kinematics::Real;
@@ -37,11 +37,20 @@ pub struct CloseOptions {
     pub max_attempts: u32,
     /// Heavy atoms nearer than this clash. The default, 2.5 Å, is just under a short hydrogen bond.
     pub clash_distance: f64,
+    /// Lets another thread stop the call.
+    pub interrupt: Interrupt,
 }
 
 impl Default for CloseOptions {
     fn default() -> Self {
-        Self { seed: 0, first: 0, tolerance: 0.01, max_attempts: 1000, clash_distance: 2.5 }
+        Self {
+            seed: 0,
+            first: 0,
+            tolerance: 0.01,
+            max_attempts: 1000,
+            clash_distance: 2.5,
+            interrupt: Interrupt::default(),
+        }
     }
 }
 
@@ -185,7 +194,7 @@ impl Loop {
         options: &CloseOptions,
         device: &Device,
     ) -> Result<Conformations> {
-        let &CloseOptions { seed, first, tolerance, max_attempts, clash_distance } = options;
+        let &CloseOptions { seed, first, tolerance, max_attempts, clash_distance, .. } = options;
         let range = format!("finite and, in this precision, at least {:e} Å", T::RESOLUTION);
         require((T::RESOLUTION..f64::MAX).contains(&tolerance), "tolerance", &range, tolerance)?;
         require(max_attempts > 0, "max_attempts", "at least 1", max_attempts)?;
@@ -201,7 +210,7 @@ impl Loop {
         };
         let mut found = Conformations::zeros(first, tolerance, self.torsions.len(), count)?;
         match device {
-            Device::Cpu => job.run_on_threads(&mut found),
+            Device::Cpu => job.run_on_threads(&mut found, &options.interrupt)?,
             Device::Cuda(gpu) => job.run_on_gpu(gpu, &mut found)?,
         }
         Ok(found)
@@ -219,10 +228,10 @@ struct Job<T: Number> {
 }
 
 impl<T: Number> Job<T> {
-    fn run_on_threads(&self, found: &mut Conformations) {
+    fn run_on_threads(&self, found: &mut Conformations, interrupt: &Interrupt) -> Result<()> {
         let Conformations { first, torsion_count, torsions, errors, clashes, attempts, .. } = found;
         let outputs = (torsions.par_chunks_mut(*torsion_count), errors, clashes, attempts);
-        outputs.into_par_iter().enumerate().for_each_init(
+        outputs.into_par_iter().enumerate().try_for_each_init(
             || (vec![Turn::new(T::zero()); *torsion_count], self.counter.scratch()),
             |(turns, scratch), (index, (torsions, error, clashes, attempts))| {
                 let number = first.wrapping_add(index as u64);
@@ -233,7 +242,8 @@ impl<T: Number> Job<T> {
                 }
                 let exact = turns.iter().map(|turn| Turn::new(turn.angle()));
                 *error = self.exact.error(&self.exact.end(exact));
+                interrupt.check()
             },
-        );
+        )
     }
 }

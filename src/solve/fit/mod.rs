@@ -9,7 +9,7 @@ use glam::DVec3;
 use rayon::prelude::*;
 
 use super::minimiser::{Descent, Mechanism, Member, Pull, Restraint, Step, descend};
-use super::{Outcome, check_positions, default_mask, in_member, require_amount};
+use super::{Interrupt, Outcome, check_positions, default_mask, in_member, require_amount};
 use crate::Result;
 use crate::cuda::Device;
 use crate::error::check_length;
@@ -42,12 +42,21 @@ pub struct FitOptions {
     /// The weight of each distance that holds a closure bond, where the mean target atom has 1: 100
     /// by default. With 0, rings and disulfides may open.
     pub closure_weight: f64,
+    /// Lets another thread stop the call.
+    pub interrupt: Interrupt,
 }
 
 impl Default for FitOptions {
     fn default() -> Self {
         let mask = default_mask();
-        Self { mask, max_iterations: 500, tolerance: 1e-4, reach: 0.5, closure_weight: 100.0 }
+        Self {
+            mask,
+            max_iterations: 500,
+            tolerance: 1e-4,
+            reach: 0.5,
+            closure_weight: 100.0,
+            interrupt: Interrupt::default(),
+        }
     }
 }
 
@@ -109,7 +118,7 @@ pub fn fit<T: Real>(
                 .map_err(|error| in_member(error, index, targets.len()))
         });
     let mut members = prepared.collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()?;
-    descend::<T, _>(&mut members, options.max_iterations, device)?;
+    descend::<T, _>(&mut members, options.max_iterations, &options.interrupt, device)?;
 
     // The informed start can mislead. Where it has, the protein's own conformation gets its turn.
     for (member, protein) in members.iter_mut().zip(&*proteins) {
@@ -118,7 +127,7 @@ pub fn fit<T: Real>(
             member.start_from(protein.internal());
         }
     }
-    descend::<T, _>(&mut members, options.max_iterations, device)?;
+    descend::<T, _>(&mut members, options.max_iterations, &options.interrupt, device)?;
 
     // Only now is it plain which of some symmetric atoms lies nearer to which goal.
     for member in members.iter_mut().filter(|member| member.settled) {
@@ -131,7 +140,7 @@ pub fn fit<T: Real>(
             }
         }
     }
-    descend::<T, _>(&mut members, options.max_iterations, device)?;
+    descend::<T, _>(&mut members, options.max_iterations, &options.interrupt, device)?;
 
     let finish = |(member, protein): (Member<'_, LeastSquares<'_>>, &Protein)| {
         let (LeastSquares { target, goal, free, .. }, mut positions) =

@@ -10,6 +10,7 @@ mod step;
 
 use rayon::prelude::*;
 
+use super::Interrupt;
 use crate::Result;
 use crate::cuda::Device;
 use crate::kinematics::{Batch, Forest, Frame, Plan, Real};
@@ -99,6 +100,7 @@ impl<'a, D: Descent> Member<'a, D> {
 pub(super) fn descend<T: Real, D: Descent>(
     members: &mut [Member<'_, D>],
     max_iterations: usize,
+    interrupt: &Interrupt,
     device: &Device,
 ) -> Result<()> {
     let mut going: Vec<_> = members.iter_mut().collect();
@@ -112,6 +114,7 @@ pub(super) fn descend<T: Real, D: Descent>(
         let mut frames = vec![Frame::default(); batch.node_count()];
         // A new plan pays once half the batch has stopped.
         while 2 * going.iter().filter(|member| member.trial.is_some()).count() > going.len() {
+            interrupt.check()?;
             let rounded = going.par_iter_mut().map(|member| {
                 let rows = member.trial.as_ref().unwrap_or(&member.internal);
                 rows.iter().map(|row| row.map(T::from_f64)).collect::<Vec<_>>()
