@@ -1,5 +1,7 @@
 //! CIF's tokens and quoting.
 
+use wide::u8x16;
+
 use crate::structure::text::starts_with_any_case;
 
 /// Whether no PDB file would have this line. A block's name does not count: `data_1` may be a title.
@@ -69,17 +71,17 @@ pub type Edges = [u32; MAX_EDGES + 64];
 /// of edges. Taking 64 bytes at a time avoids a mispredicted branch at every edge.
 #[inline]
 pub fn word_edges(line: &[u8], edges: &mut Edges) -> Option<usize> {
-    let last = u64::from_le_bytes(*line.last_chunk()?);
-    let (words, rest) = line.as_chunks::<8>();
+    let non_blanks = |bytes: &[u8; 16]| {
+        u64::from(!u8x16::new(*bytes).simd_le(u8x16::splat(b' ')).to_bitmask() as u16)
+    };
+    let (chunks, rest) = line.as_chunks::<16>();
+    let last = non_blanks(line.last_chunk()?) >> (16 - rest.len());
     let (mut count, mut carry) = (0, 0);
-    for first in (0..=words.len()).step_by(8) {
-        let group = &words[first..words.len().min(first + 8)];
-        let mut mask = 0;
-        for (index, word) in group.iter().enumerate() {
-            mask |= non_blanks(u64::from_le_bytes(*word)) << (8 * index);
-        }
-        if group.len() < 8 {
-            mask |= non_blanks(last) >> (8 - rest.len()) << (8 * group.len());
+    for first in (0..=chunks.len()).step_by(4) {
+        let group = &chunks[first..chunks.len().min(first + 4)];
+        let mut mask = if group.len() < 4 { last << (16 * group.len()) } else { 0 };
+        for (index, chunk) in group.iter().enumerate() {
+            mask |= non_blanks(chunk) << (16 * index);
         }
         let mut changes = mask ^ (mask << 1 | carry);
         carry = mask >> 63;
@@ -87,7 +89,7 @@ pub fn word_edges(line: &[u8], edges: &mut Edges) -> Option<usize> {
             if changes == 0 {
                 break;
             }
-            *edge = 8 * first as u32 + changes.trailing_zeros();
+            *edge = 16 * first as u32 + changes.trailing_zeros();
             changes &= changes - 1;
             count += 1;
         }
