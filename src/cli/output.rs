@@ -144,6 +144,8 @@ pub enum FormatChoice {
     Pdb,
     #[value(alias = "mmcif")]
     Cif,
+    Gro,
+    Pqr,
 }
 
 impl FormatChoice {
@@ -151,6 +153,8 @@ impl FormatChoice {
         match self {
             Self::Pdb => "pdb",
             Self::Cif => "cif",
+            Self::Gro => "gro",
+            Self::Pqr => "pqr",
         }
     }
 }
@@ -160,6 +164,8 @@ impl From<FormatChoice> for Format {
         match choice {
             FormatChoice::Pdb => Self::Pdb,
             FormatChoice::Cif => Self::Mmcif,
+            FormatChoice::Gro => Self::Gro,
+            FormatChoice::Pqr => Self::Pqr,
         }
     }
 }
