@@ -137,3 +137,9 @@ fn an_atom_with_no_occupancy_and_no_position_is_left_out_with_a_warning() {
     assert_has(&refusal(as_pdb.replace("nan  0.00", "nan  0.50")), &["not finite"]);
     assert_has(&refusal(as_mmcif.replace("nan ? NaN", "nan 1 2")), &["not finite"]);
 }
+
+#[test]
+fn a_pqr_name_with_a_point_reads_back() {
+    let structure = read("ATOM 2 CA .DOH A 1 26.266 25.413 2.842 -0.4157 1.8240\n");
+    assert_eq!(atom_names(&read(written(&structure, Format::Pqr))), ["A:1:.DOH:CA"]);
+}

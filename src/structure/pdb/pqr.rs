@@ -44,7 +44,7 @@ pub fn read(line: &[u8]) -> Option<Charged> {
     };
     // Labels may touch each other where they keep to their columns.
     let head = line.get(..LABELS_END).filter(|head| {
-        head.ends_with(b"   ") && head[25].is_ascii_alphanumeric() && !head.contains(&b'.')
+        head.ends_with(b"   ") && head[25].is_ascii_alphanumeric() && !head[22..26].contains(&b'.')
     });
     let standard = head.and(columns::standard_position(line));
     let start = standard.map_or(head.map_or(0, <[u8]>::len), |_| COORDINATES_END);
