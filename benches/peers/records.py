@@ -4,7 +4,9 @@
 
 Turns one psi of each PDB and mmCIF file in FOLDER (`data` by default) and writes it in its own
 format. Then gemmi, biotite, OpenMM and PDBFixer must each say the same of the output as of the
-input. Needs `pip install gemmi biotite openmm pdbfixer`.
+input. Each PDB file is also converted to mmCIF, where biotite must find its dictionary's
+bonds and orders within residues, and gemmi the same sequence.
+Needs `pip install gemmi biotite openmm pdbfixer`.
 """
 
 import csv
@@ -157,6 +159,35 @@ def an_edit(kinscan: str, path: Path) -> list[str]:
     return ["edit", "--turn", f"{residue}:{'psi' if row['psi'] else 'zeta'}=60"]
 
 
+def bonds_within_residues(atoms: Any) -> list[Any]:
+    bonds = atoms.bonds.as_array()
+    residues = struc.get_residue_positions(atoms, bonds[:, :2].ravel()).reshape(-1, 2)
+    is_metal = np.isin(atoms.element, ["FE", "MG", "IR"])[bonds[:, :2]].any(axis=1)
+    is_inside = residues[:, 0] == residues[:, 1]
+    return sorted(bonds[is_inside & ~is_metal].tolist())
+
+
+def lost_in_mmcif(kinscan: str, before: Path) -> list[str]:
+    """What differs after PDB is converted to mmCIF."""
+    after = before.with_suffix(".cif")
+    command = [kinscan, "convert", str(before), "-o", str(after)]
+    subprocess.run(command, check=True, capture_output=True)
+
+    def sequences(path: Path) -> list[list[str]]:
+        entities = gemmi.read_structure(str(path)).entities
+        return [it.full_sequence for it in entities if it.full_sequence]
+
+    with warnings.catch_warnings(action="ignore"):
+        atoms = pdbx.get_structure(pdbx.CIFFile.read(after), 1, include_bonds=True)
+    new = bonds_within_residues(atoms)
+    atoms.bonds = struc.connect_via_residue_names(atoms)
+    checks = {
+        "mmCIF's bonds": new == bonds_within_residues(atoms),
+        "mmCIF's sequence": all(it in sequences(after) for it in sequences(before)),
+    }
+    return [name for name, holds in checks.items() if not holds]
+
+
 def main() -> int:
     kinscan, folder = sys.argv[1], Path(sys.argv[2] if len(sys.argv) > 2 else "data")
     faults = 0
@@ -174,6 +205,7 @@ def main() -> int:
             ]
             subprocess.run(command, check=True, capture_output=True)
             (old, old_warnings), (new, new_warnings) = answers(before), answers(after)
+            converted = lost_in_mmcif(kinscan, before) if suffix == ".pdb" else []
         failed = [name for name in old if str(old[name]).startswith("fails with")]
         lost = [
             name for name in old if name not in failed and old[name] != new.get(name)
@@ -184,7 +216,7 @@ def main() -> int:
         ]
         gained = [name for name in bonds if all(it in new[name] for it in old[name])]
         lost = [name for name in lost if name not in gained]
-        lost += sorted(new_warnings - old_warnings)
+        lost += sorted(new_warnings - old_warnings) + converted
         missing = np.sum(
             [len(it) for it in new.get("openmm missing", {}).values()], dtype=int
         )

@@ -3,6 +3,7 @@
 mod assemble;
 mod builder;
 mod complete;
+mod dictionary;
 mod element;
 mod gro;
 #[cfg(feature = "pdbtbx")]
@@ -25,6 +26,8 @@ mod text;
 mod write;
 
 pub use builder::StructureBuilder;
+#[cfg(feature = "protein")]
+pub(crate) use dictionary::standard_order;
 pub use element::Element;
 #[cfg(feature = "protein")]
 pub(crate) use limits::MAX_ATOMS;

@@ -25,7 +25,8 @@ impl ChainSequence {
     }
 }
 
-pub(super) const UNKNOWN: Name = Name::literal("UNK");
+/// Holds the place of a residue that a gap shows to be missing, and that nothing names.
+pub(super) const UNKNOWN: Name = Name::literal("");
 
 /// The most residues that a jump in the numbers is taken to stand for.
 pub(super) const LONGEST_GAP: i64 = 2000;
@@ -113,9 +114,16 @@ impl Structure {
     }
 }
 
-/// The sequence, mended where the atoms disagree with it, and each observed residue's index in it. With
-/// no sequence, gaps are filled with `UNK`.
-pub(super) fn place(observed: &[Observed], sequence: &[Name]) -> (Vec<Name>, Vec<usize>) {
+/// The residues at a polymer's positions.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub(super) struct Positions {
+    pub names: Vec<Name>,
+    /// Whether the file states them. If not they are the atoms' residues, with [`UNKNOWN`] in the gaps.
+    pub are_stated: bool,
+}
+
+/// The sequence, mended where the atoms disagree with it, and each observed residue's index in it.
+pub(super) fn place(observed: &[Observed], sequence: &[Name]) -> (Positions, Vec<usize>) {
     let (mut whole, mut places) = (Vec::new(), Vec::with_capacity(observed.len()));
     let aligned = align(observed, sequence);
     let mut used = 0;
@@ -139,7 +147,7 @@ pub(super) fn place(observed: &[Observed], sequence: &[Name]) -> (Vec<Name>, Vec
         whole.push(own.name);
     }
     whole.extend(aligned.iter().flat_map(|_| &sequence[used..]));
-    (whole, places)
+    (Positions { names: whole, are_stated: aligned.is_some() }, places)
 }
 
 /// For each observed residue, how much of the sequence is used up with it, and whether it is one that

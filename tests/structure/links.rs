@@ -37,7 +37,7 @@ fn kinds_and_symmetry_are_kept() {
     ];
     assert_eq!(links, expected);
     for format in [Format::Pdb, Format::Mmcif] {
-        assert_eq!(read(written(&structure, format)).links(), structure.links());
+        assert_eq!(through(&structure, format).links(), structure.links());
     }
 }
 
@@ -96,7 +96,7 @@ fn repeated_conect_partners_are_bond_orders() {
         [BondOrder::Double, BondOrder::Single, BondOrder::Triple].map(Some)
     );
     for format in [Format::Pdb, Format::Mmcif] {
-        assert_eq!(read(written(&nitrile, format)).links(), nitrile.links());
+        assert_eq!(through(&nitrile, format).links(), nitrile.links());
     }
     let plain = ["!CONECT    2    1    3", "!CONECT    3    2    4"];
     assert_eq!(orders(&ligand(&plain)), [None; 3]);

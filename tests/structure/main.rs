@@ -1,6 +1,7 @@
 //! Reading, writing, selecting and superposing structures.
 
 mod bad_input;
+mod components;
 mod corpus;
 #[cfg(feature = "pdbtbx")]
 mod interop;

@@ -319,3 +319,32 @@ fn a_stray_line_after_the_atoms_never_becomes_a_record() {
     let structure = read(format!("{CLEAN_PDB}ATOM\x0c\x0c\n"));
     assert!(read(in_own_format(&structure)) == structure);
 }
+
+#[test]
+fn a_tables_heading_goes_with_its_last_row() {
+    let text = pdb(&[
+        "!REMARK 500",
+        "!REMARK 500 GEOMETRY AND STEREOCHEMISTRY",
+        "!REMARK 500 SUBTOPIC: TORSION ANGLES",
+        "!REMARK 500    GLY B   1      -70.00   -170.00",
+        "!REMARK 500",
+        "!REMARK 500 GEOMETRY AND STEREOCHEMISTRY",
+        "!REMARK 500 SUBTOPIC: PLANAR GROUPS",
+        "!REMARK 500    GLY A   1         0.10    MAIN CHAIN",
+        "!REMARK 610 MISSING HETEROATOM",
+        "!REMARK 610     PO4 B  147",
+        "!REMARK 800 SITE",
+        "!REMARK 800 SITE_IDENTIFIER: AC1",
+        "!SITE     1 AC1  1 GLY B   1",
+        " CA  GLY A   1",
+        " CA  GLY B   1",
+        " P   PO4 B 147",
+    ]);
+    let remarks = |chain: &str| {
+        let mut selection = Selection::default();
+        selection.chains = vec![chain.parse().unwrap()];
+        let text = in_own_format(&read(&text).select(&selection).unwrap());
+        ["REMARK 500", "REMARK 610", "REMARK 800"].map(|start| lines(&text, start).len())
+    };
+    assert_eq!([remarks("A"), remarks("B")], [[4, 0, 0], [4, 2, 2]]);
+}

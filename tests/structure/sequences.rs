@@ -28,10 +28,24 @@ fn label_numbers_skip_where_the_chain_is_broken() {
 
     let unknown = trace("", &gapped);
     assert_eq!(positions(&unknown), "1 2 5 6");
-    assert_eq!(column(&unknown, "_entity_poly.pdbx_seq_one_letter_code_can"), ["GSXXSK"]);
     assert_eq!(positions(&trace("", &renumbered)), "1 2 4 5");
     // Numbering schemes skip numbers where nothing is missing.
     assert_eq!(positions(&trace("", &[("GLY", 1, 0.0), ("SER", 9, 3.8)])), "1 2");
+}
+
+#[test]
+fn a_sequence_that_no_file_stated_is_not_invented() {
+    let gapped = trace("", &[("GLY", 2, 0.0), ("SER", 3, 3.8), ("LYS", 6, 15.0)]);
+    assert!(!gapped.contains("UNK") && !gapped.contains("_entity_poly_seq"));
+    assert_eq!(column(&gapped, "_entity_poly.pdbx_seq_one_letter_code_can"), ["?"]);
+    let unbroken = trace("", &[("GLY", 2, 0.0), ("UNK", 3, 3.8)]);
+    assert_eq!(column(&unbroken, "_entity_poly_seq.mon_id"), ["GLY", "UNK"]);
+    for text in [gapped, unbroken] {
+        let again = written(&read(&text), Format::Mmcif);
+        assert_eq!(positions(&again), positions(&text));
+        assert_eq!([read(&text).sequences(), read(&again).sequences()], [[], []]);
+        assert!(!written(&read(again), Format::Pdb).contains("SEQRES"));
+    }
 }
 
 #[test]
@@ -134,7 +148,7 @@ fn bonds_survive_where_the_authors_names_are_not_the_labels() {
     assert_eq!(link_atoms(&read(text)), [[0, 1]]);
 
     let as_pdb = read(written(&structure, Format::Pdb));
-    for again in [read(written(&as_pdb, Format::Mmcif)), as_pdb] {
+    for again in [through(&as_pdb, Format::Mmcif), as_pdb] {
         let bonds: Vec<_> = again.links().iter().map(|link| (link.atoms, link.order)).collect();
         assert_eq!(
             bonds[1..],

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use kinscan::structure::{Format, Structure};
+use kinscan::structure::{Format, Link, Structure};
 
 pub const SAMPLES: [&str; 6] = [
     "data/1crn.cif.gz",
@@ -158,7 +158,16 @@ pub fn assert_same_but_for_runs(found: &Structure, expected: &Structure) {
     assert_eq!(found.residues(), expected.residues());
     assert_eq!(ids(found), ids(expected));
     assert_eq!(model_sizes(found), model_sizes(expected));
-    assert_eq!(links_as_in(expected, found), expected.links());
+    let is_tabulated = |link: &Link| {
+        let residue = found.residues()[found.residue_of(link.atoms[0])].name;
+        let mut names = link.atoms.map(|atom| found.atoms()[atom].name);
+        names.sort();
+        let mut bonds = found.component_bonds().iter();
+        !found.links().contains(link)
+            && bonds.any(|it| (it.residue, it.atoms, it.order) == (residue, names, link.order))
+    };
+    let links = Vec::from_iter(expected.links().iter().copied().filter(|it| !is_tabulated(it)));
+    assert_eq!(links_as_in(expected, found), links);
     assert_eq!(found.cell(), expected.cell());
 }
 
@@ -182,8 +191,13 @@ impl Random {
     }
 }
 
+/// The structure after a trip through a format and then through PDB, where every bond is a link.
+pub fn through(structure: &Structure, format: Format) -> Structure {
+    read(written(&read(written(structure, format)), Format::Pdb))
+}
+
 /// The links of `found`, less the CONECT records that stand for the component bonds of `original`.
-pub fn links_as_in(original: &Structure, found: &Structure) -> Vec<kinscan::structure::Link> {
+pub fn links_as_in(original: &Structure, found: &Structure) -> Vec<Link> {
     let is_component = |atoms: [usize; 2]| {
         let [one, other] = atoms.map(|atom| found.residue_of(atom));
         one == other

@@ -1,7 +1,7 @@
 //! How many bonds an atom can have, and the orders of the templates' bonds.
 
 use crate::protein::chemistry::templates::{Family, Slot, Template, amino};
-use crate::structure::{BondOrder, Element};
+use crate::structure::{BondOrder, Element, standard_order};
 
 /// The most atoms that an element is bonded to in the molecules that structures hold.
 pub(in crate::protein) fn most_neighbours(element: Element) -> usize {
@@ -49,26 +49,6 @@ impl Template {
 
     /// The order of the bond between two slots, in the Kekulé form of the wwPDB's dictionary.
     pub(in crate::protein) fn order(&self, slots: [Slot; 2]) -> BondOrder {
-        let [first, second] = slots.map(|slot| self.atoms[usize::from(slot)].name);
-        let is_listed = |bonds: &str| {
-            let mut pairs = bonds.split(' ').filter_map(|bond| bond.split_once('='));
-            pairs.any(|pair| pair == (&*first, &*second) || pair == (&*second, &*first))
-        };
-        let own = match self.name.as_str() {
-            // Which of these is double depends on the tautomer.
-            "HIS" if is_listed("ND1=CE1 CE1=NE2") => return BondOrder::Aromatic,
-            "HIS" => "CG=CD2",
-            "ARG" => "CZ=NH2",
-            "ASN" | "ASP" => "CG=OD1",
-            "GLN" | "GLU" => "CD=OE1",
-            "PHE" | "TYR" => "CG=CD1 CD2=CE2 CE1=CZ",
-            "TRP" => "CG=CD1 CD2=CE2 CE3=CZ3 CZ2=CH2",
-            "A" => "C8=N7 C5=C4 C6=N1 C2=N3",
-            "G" => "C8=N7 C5=C4 C6=O6 C2=N3",
-            "C" => "C2=O2 N3=C4 C5=C6",
-            "U" | "DT" => "C2=O2 C4=O4 C5=C6",
-            _ => "",
-        };
-        if is_listed(own) || is_listed("C=O P=OP1") { BondOrder::Double } else { BondOrder::Single }
+        standard_order(self.name, slots.map(|slot| self.atoms[usize::from(slot)].name))
     }
 }

@@ -4,6 +4,7 @@
 use std::collections::{HashMap, HashSet};
 use std::f64::consts::PI;
 
+use super::OBSERVED;
 use super::document::Document;
 use super::syntax::push_text;
 use crate::structure::source::Tensor;
@@ -118,7 +119,12 @@ impl Carried {
     }
 
     pub fn sequences(&self, structure: &Structure) -> Vec<ChainSequence> {
-        let (mut by_entity, mut seen) = (entity_sequences(&self.documents().0), HashSet::new());
+        let document = self.documents().0;
+        let (mut by_entity, mut seen) = (entity_sequences(&document), HashSet::new());
+        if let Some(observed) = document.get(OBSERVED) {
+            let entities = observed.rows().filter_map(|row| row.name(observed.column("entity_id")));
+            entities.for_each(|entity| _ = by_entity.remove(&entity));
+        }
         by_entity.retain(|_, residues| !residues.is_empty());
         let mut sequences: Vec<ChainSequence> = Vec::new();
         for chain in &structure.chains()[structure.models()[0].chains()] {

@@ -1,20 +1,21 @@
-//! Writing bonds: `_struct_conn` from the structure's links, and `_chem_comp_bond`.
+//! Writing `_struct_conn` from the structure's links.
 
 use std::collections::{HashMap, HashSet};
 
+use super::components::Components;
 use super::document::Document;
 use super::labels::Label;
 use super::section::{Row, Section, Spelled, bare, spell};
 use super::table::Category;
 use super::{CONECT_DETAILS, ORDERS};
-use crate::structure::links::LinkRecord;
+use crate::structure::links::{LinkRecord, identity};
 use crate::structure::source::Changes;
-use crate::structure::{BondOrder, ComponentBond, Link, LinkKind, Name, Structure};
+use crate::structure::{BondOrder, Link, LinkKind, Name};
 
 /// Ångströms. A hydrogen bond whose length has changed by more is there no longer.
 const BROKEN: f64 = 1.0;
 
-fn order(order: Option<BondOrder>) -> Spelled<'static> {
+pub fn order<'a>(order: Option<BondOrder>) -> Spelled<'a> {
     bare(ORDERS.iter().find(|it| Some(it.0) == order).map_or("?", |it| it.1))
 }
 
@@ -43,23 +44,19 @@ pub fn supply(
     atom_name: impl Fn(usize) -> Name,
 ) {
     let structure = changes.now;
+    let mut components = Components::default();
     document.supply(Category::ChemCompBond.name(), |name| {
-        let mut section = Section::new(name, Category::ChemCompBond.fields());
-        for bond in component_bonds(structure) {
-            let names = [bond.residue, bond.atoms[0], bond.atoms[1]].map(spell);
-            section.push(
-                names
-                    .into_iter()
-                    .chain([order(bond.order), bare(if bond.aromatic { 'Y' } else { 'N' })]),
-            );
-        }
-        section
+        components = Components::new(structure, labels, &atom_name);
+        components.section(name)
     });
+    let is_tabulated = |link: &Link| {
+        link.kind == LinkKind::Unspecified && components.links.contains(&identity(link).0)
+    };
     let name = Category::StructConn.name();
     let columns = Category::StructConn.fields().iter().chain(&["pdbx_dist_value", "id"]);
     let (mut made, mut written, mut links) =
         (Section::new(name, columns), HashSet::new(), Vec::new());
-    for link in structure.links().iter().filter(|link| !is_broken(link, changes)) {
+    for link in structure.links().iter().filter(|it| !is_broken(it, changes) && !is_tabulated(it)) {
         let record = LinkRecord::of(structure, link);
         if !written.insert(record) {
             continue;
@@ -117,25 +114,6 @@ pub fn supply(
             None => document.supply(&section.name.clone(), |_| section),
         }
     }
-}
-
-/// The declared component bonds or, for a lone ligand, its links. Only then do links go here, because
-/// biotite takes this category for the bonds of every residue, and would find none in a protein beside it.
-fn component_bonds(structure: &Structure) -> Vec<ComponentBond> {
-    let first = &structure.models()[0];
-    let mut names = HashSet::new();
-    let is_lone = structure.component_bonds().is_empty()
-        && structure.residues().len() == 1
-        && structure.atoms()[first.atoms()].iter().all(|atom| names.insert(atom.name));
-    if !is_lone {
-        return structure.component_bonds().to_vec();
-    }
-    let links = structure.links()[first.links()].iter();
-    let bonds = links.filter(|link| link.kind == LinkKind::Unspecified).map(|link| {
-        let atoms = link.atoms.map(|atom| structure.atoms()[atom].name);
-        ComponentBond::new(structure.residues()[0].name, atoms, link.order)
-    });
-    bonds.collect()
 }
 
 fn is_broken(link: &Link, changes: &Changes) -> bool {

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::carried::{Carried, entity_sequences};
 use super::document::Document;
 use super::molecules::{self, Kind, Molecule};
-use crate::structure::sequence::{LONGEST_GAP, MOST_UNKNOWN, Observed, UNKNOWN, place};
+use crate::structure::sequence::{LONGEST_GAP, MOST_UNKNOWN, Observed, Positions, UNKNOWN, place};
 use crate::structure::{Model, Name, Residue, Structure};
 
 /// A residue's labels.
@@ -23,6 +23,8 @@ pub struct Entity {
     pub kind: Kind,
     /// A polymer's, if its positions allow one.
     pub sequence: Vec<Name>,
+    /// Whether that is the file's, and not just what its atoms show.
+    pub is_stated: bool,
 }
 
 #[derive(Default)]
@@ -39,7 +41,7 @@ pub struct Labelling {
 /// Gives out ids, such that a molecule has the same one in every model.
 #[derive(Default)]
 struct Registry {
-    entities: HashMap<(Name, Kind, Vec<Name>), usize>,
+    entities: HashMap<(Name, Kind, Positions), usize>,
     /// By the author's chain, the entity, and how many such molecules the model has had before.
     molecules: HashMap<(Name, usize, usize), Name>,
 }
@@ -128,13 +130,14 @@ impl Labelling {
         first_runs: &[usize],
         known: Option<&Vec<Name>>,
         is_named: bool,
-    ) -> Vec<Name> {
+    ) -> Positions {
+        let unstated = |names| Positions { names, are_stated: false };
         let (labels, runs) = (&mut self.residues, &molecule.residues);
         if molecule.kind != Kind::Polymer {
             if !(self.is_given && is_named) {
                 runs.iter().for_each(|&run| labels[run].position = None);
             }
-            return vec![labels[runs[0]].component];
+            return unstated(vec![labels[runs[0]].component]);
         }
         let firsts: Vec<usize> =
             runs.iter().copied().filter(|&run| first_runs[run] == run).collect();
@@ -150,7 +153,7 @@ impl Labelling {
         let given = given
             .filter(|_| self.is_given && runs.iter().all(|&run| labels[run].position.is_some()));
         if let (Some(_), Some(known)) = (&given, known) {
-            return known.clone();
+            return Positions { names: known.clone(), are_stated: true };
         }
         let observed = sites.iter().enumerate().map(|(index, site)| Observed {
             name: labels[site[0]].component,
@@ -175,9 +178,9 @@ impl Labelling {
                     sequence.resize(position as usize - 1, UNKNOWN);
                     sequence.push(own.name);
                 }
-                return sequence;
+                return unstated(sequence);
             } else if is_named {
-                return Vec::new();
+                return Positions::default();
             }
         }
         let (sequence, places) = place(&observed, known.map_or(&[], Vec::as_slice));
@@ -192,28 +195,31 @@ impl Labelling {
     fn register(
         &mut self,
         molecule: &Molecule,
-        sequence: Vec<Name>,
+        sequence: Positions,
         registry: &mut Registry,
         counts: &mut HashMap<(Name, usize), usize>,
     ) {
         let label = self.residues[molecule.residues[0]];
         let own = Some(label.entity).filter(|id| self.is_given && !id.is_empty());
         let key = match own {
-            Some(id) => (id, Kind::Polymer, Vec::new()),
-            None if molecule.kind == Kind::Water => (Name::default(), Kind::Water, Vec::new()),
+            Some(id) => (id, Kind::Polymer, Positions::default()),
+            None if molecule.kind == Kind::Water => {
+                (Name::default(), Kind::Water, Positions::default())
+            }
             None => (Name::default(), molecule.kind, sequence.clone()),
         };
         let entity = *registry.entities.entry(key).or_insert_with(|| {
             let id = own.unwrap_or(Name::literal(&(self.entities.len() + 1).to_string()));
-            self.entities.push(Entity { id, kind: molecule.kind, sequence: Vec::new() });
+            let (kind, is_stated) = (molecule.kind, sequence.are_stated);
+            self.entities.push(Entity { id, kind, sequence: Vec::new(), is_stated });
             self.entities.len() - 1
         });
         // Copies of one entity may differ in what they lack.
         let known = &mut self.entities[entity].sequence;
-        known.resize(known.len().max(sequence.len()), UNKNOWN);
+        known.resize(known.len().max(sequence.names.len()), UNKNOWN);
         known
             .iter_mut()
-            .zip(sequence)
+            .zip(sequence.names)
             .filter(|it| *it.0 == UNKNOWN)
             .for_each(|(old, new)| *old = new);
 

@@ -2,6 +2,7 @@
 
 mod block;
 mod carried;
+mod components;
 mod connections;
 mod document;
 mod labels;
@@ -25,6 +26,9 @@ use crate::structure::BondOrder;
 
 /// Our own `_atom_site` column, since mmCIF has no place for a segment id. Others ignore it.
 const SEGMENT_COLUMN: &str = "kinscan_segment_id";
+
+/// Our own category, of the entities whose `_entity_poly_seq` only repeats the residues that have atoms.
+const OBSERVED: &str = "_kinscan_sequence_from_atoms";
 
 /// The `_struct_conn.details` that marks a link which came from a CONECT record.
 const CONECT_DETAILS: &str = "CONECT";

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use super::OBSERVED;
 use super::document::Document;
 use super::labels::{Entity, Labelling};
 use super::molecules::Kind;
 use super::section::{Section, Spelled, bare, spell};
 use super::table::Category;
+use crate::structure::sequence::UNKNOWN;
 use crate::structure::source::Records;
 use crate::structure::{Cell, Name, Structure};
 
@@ -117,6 +119,16 @@ pub fn supply_chemistry(document: &mut Document, structure: &Structure, labellin
             .enumerate()
             .filter(|(_, it)| it.kind == Kind::Polymer && !it.sequence.is_empty())
     };
+    // Nothing says what is missing in a gap, so a chain with one has no sequence to write.
+    let is_whole = |entity: &Entity| !entity.sequence.contains(&UNKNOWN);
+    if document.get("_entity_poly_seq").is_none() {
+        document.supply(OBSERVED, |name| {
+            let mut section = Section::new(name, ["entity_id"]);
+            let observed = polymers().filter(|(_, entity)| !entity.is_stated && is_whole(entity));
+            observed.for_each(|(_, entity)| section.push([spell(entity.id)]));
+            section
+        });
+    }
     document.supply("_entity_poly", |name| {
         let parents = if let Records::Pdb(carried) = structure.records() {
             carried.parents()
@@ -154,7 +166,8 @@ pub fn supply_chemistry(document: &mut Document, structure: &Structure, labellin
                 entity.sequence.iter().map(code).collect(),
                 entity.sequence.iter().map(letter).collect(),
             ];
-            let [whole, canonical] = codes.map(|text: String| wrapped(&text));
+            let [whole, canonical] =
+                codes.map(|text: String| if is_whole(entity) { wrapped(&text) } else { bare('?') });
             chains[index].dedup();
             let strands =
                 if chains[index].is_empty() { bare('?') } else { spell(chains[index].join(",")) };
@@ -169,7 +182,7 @@ pub fn supply_chemistry(document: &mut Document, structure: &Structure, labellin
             known.extend(Some(label.component).filter(|name| !known.contains(name)));
         }
         let mut section = Section::new(name, ["entity_id", "num", "mon_id", "hetero"]);
-        for (_, entity) in polymers() {
+        for (_, entity) in polymers().filter(|(_, entity)| is_whole(entity)) {
             for (number, name) in (1..).zip(&entity.sequence) {
                 let names = variants
                     .get(&(entity.id, Some(number)))
@@ -208,7 +221,7 @@ fn component_types<'a>(name: &str, structure: &Structure, labelling: &Labelling)
     let (mut families, mut of_entity) = (BTreeMap::new(), HashMap::new());
     for entity in polymers {
         let own = *of_entity.entry(entity.id).or_insert(family(entity));
-        families.extend(entity.sequence.iter().map(|&name| (name, own)));
+        families.extend(entity.sequence.iter().filter(|&&it| it != UNKNOWN).map(|&it| (it, own)));
     }
     for label in &labelling.residues {
         families

@@ -1,12 +1,12 @@
 //! CONECT records, which name atoms by serial.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
 use super::columns::{Record, field};
 use crate::structure::limits::{link_budget, too_many_links};
 use crate::structure::links::identity;
-use crate::structure::{BondOrder, Link, LinkKind, Model, Structure};
+use crate::structure::{BondOrder, Link, LinkKind, Model, Name, Structure};
 
 /// A serial's five characters as a number that rises with it. Serials are only compared, so that
 /// decimal, hexadecimal and hybrid-36 need not be told apart.
@@ -20,17 +20,20 @@ fn key(serial: [u8; 5]) -> u64 {
 type Listed = ([usize; 2], usize);
 
 /// Every atom's serial, and the pairs that CONECT records join.
+#[derive(Default)]
 pub struct Conects {
     serials: Vec<[u8; 5]>,
     /// The number of atoms before the record, its own atom's key, and a partner's.
     pairs: Vec<(usize, [u64; 2])>,
     /// Whether each list speaks of the model that it follows, and not one list of the whole file.
     by_model: bool,
+    /// The names of the residues whose records a remark says give orders.
+    pub with_orders: HashSet<Name>,
 }
 
 impl Conects {
     pub fn with_capacity(atoms: usize) -> Self {
-        Self { serials: Vec::with_capacity(atoms), pairs: Vec::new(), by_model: false }
+        Self { serials: Vec::with_capacity(atoms), ..Self::default() }
     }
 
     pub fn serials(&self) -> &[[u8; 5]] {
@@ -81,7 +84,7 @@ impl Conects {
         }
         let mut links = structure.links().to_vec();
         let known: HashMap<_, _> = links.iter().map(|link| identity(link).0).zip(0..).collect();
-        for (atoms, order) in orders(structure, &found) {
+        for (atoms, order) in orders(structure, &found, &self.with_orders) {
             match known.get(&atoms) {
                 Some(&index) => links[index].order = order,
                 None => links.push(Link { order, ..Link::new(atoms, LinkKind::Unspecified) }),
@@ -125,26 +128,82 @@ impl Conects {
 }
 
 /// Each pair with its order. Chemistry programs list a double bond's partner twice, and the wwPDB lists
-/// every partner once. So once means a single bond only in a residue that also has a repeat.
+/// every partner once. So once means a single bond only in a residue that also has a repeat, or that
+/// has one of the `stated` names.
 fn orders(
     structure: &Structure,
     pairs: &[Listed],
+    stated: &HashSet<Name>,
 ) -> impl Iterator<Item = ([usize; 2], Option<BondOrder>)> {
     // Where several bonds are all repeated, it is the list that was written more than once.
-    let repeated_list = pairs.len() > 2 && pairs.iter().all(|pair| pair.1 > 1);
+    let repeated_list = stated.is_empty() && pairs.len() > 2 && pairs.iter().all(|pair| pair.1 > 1);
     let repeats = pairs.iter().filter(|pair| pair.1 > 1 && !repeated_list);
     let with_orders: HashSet<_> = repeats.map(|pair| structure.residue_of(pair.0[0])).collect();
     pairs.iter().map(move |&(atoms, times)| {
-        let has_orders =
-            |atom| !with_orders.is_empty() && with_orders.contains(&structure.residue_of(atom));
+        let have_orders = || {
+            let residues @ [one, other] = atoms.map(|atom| structure.residue_of(atom));
+            residues.iter().all(|it| with_orders.contains(it))
+                || (one == other && stated.contains(&structure.residues()[one].name))
+        };
         let order = match times {
-            1 if atoms.into_iter().all(has_orders) => Some(BondOrder::Single),
+            1 if with_orders.len() + stated.len() > 0 && have_orders() => Some(BondOrder::Single),
             2 if !repeated_list => Some(BondOrder::Double),
             3 if !repeated_list => Some(BondOrder::Triple),
             _ => None,
         };
         (atoms, order)
     })
+}
+
+/// A model's bonds for CONECT records. A partner that is listed once beside a repeated one is read as a
+/// single bond. So a residue with a bond that is aromatic or of unknown order is given no orders at all.
+pub fn bonds(structure: &Structure, model: &Model) -> Vec<Link> {
+    let mut links = structure.component_links(model);
+    links.extend(&structure.links()[model.links()]);
+    links.retain(|link| link.kind != LinkKind::Noncovalent && link.symmetry.is_none());
+    links.sort_by_key(|link| (identity(link).0, link.order.is_none()));
+    links.dedup_by_key(|link| identity(link).0);
+    let is_vague = |link: &&Link| {
+        !matches!(link.order, Some(BondOrder::Single | BondOrder::Double | BondOrder::Triple))
+            && !link.atoms.iter().any(|&atom| structure.atoms()[atom].element.is_hydrogen())
+    };
+    let vague: HashSet<usize> =
+        links.iter().filter(is_vague).filter_map(|link| owner(structure, link)).collect();
+    for link in &mut links {
+        if owner(structure, link).is_some_and(|residue| vague.contains(&residue)) {
+            link.order = None;
+        }
+    }
+    links
+}
+
+/// The residue that a covalent bond lies within.
+fn owner(structure: &Structure, link: &Link) -> Option<usize> {
+    let [one, other] = link.atoms.map(|atom| structure.residue_of(atom));
+    let is_metal = link.atoms.iter().any(|&atom| structure.atoms()[atom].element.is_metal());
+    (one == other && !is_metal).then_some(one)
+}
+
+/// The names of the residues that have orders which their records alone do not show, since the bonds
+/// are all single or all multiple.
+pub fn names_with_hidden_orders(structure: &Structure) -> BTreeSet<Name> {
+    let (mut hidden, mut without_orders) = (BTreeSet::new(), BTreeSet::new());
+    for model in structure.models() {
+        let links = bonds(structure, model);
+        let mut orders: Vec<_> =
+            links.iter().filter_map(|link| Some((owner(structure, link)?, link.order))).collect();
+        orders.sort_unstable();
+        for own in orders.chunk_by(|a, b| a.0 == b.0) {
+            let name = structure.residues()[own[0].0].name;
+            let singles = own.iter().filter(|it| it.1 == Some(BondOrder::Single)).count();
+            if own.iter().all(|it| it.1.is_none()) {
+                without_orders.insert(name);
+            } else if singles == 0 || own.iter().all(|it| it.1 <= Some(BondOrder::Single)) {
+                hidden.insert(name);
+            }
+        }
+    }
+    &hidden - &without_orders
 }
 
 /// If only the first model has pairs, repeats them in each model that has the same atoms.

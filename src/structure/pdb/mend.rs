@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::columns::{field, padded};
 use super::lists;
 use super::numbering::Scheme;
+use super::tables::{self, Table};
 use crate::structure::source::{Changes, Claim};
 use crate::structure::text::{self, put_fixed};
 use crate::structure::{Name, Structure};
@@ -15,6 +16,7 @@ pub type Line = Vec<u8>;
 /// Mends `header` for what has changed.
 pub fn mend(header: &mut Vec<Line>, changes: &Changes) {
     let judge = Judge::new(changes);
+    let had_rows = judge.tables_with_rows(header);
     judge.sheets(header);
     judge.sites(header);
     judge.paragraphs(header, b"REMARK 620", |lines| {
@@ -23,6 +25,7 @@ pub fn mend(header: &mut Vec<Line>, changes: &Changes) {
         judge.holds(Claim::Measurement, &residues)
     });
     header.retain_mut(|line| judge.keeps(line));
+    judge.drop_emptied_tables(header, &had_rows);
     if changes.is_selection {
         lists::mend_compounds(header, changes);
         lists::mend_assemblies(header, changes);
@@ -71,10 +74,10 @@ impl<'a> Judge<'a> {
     /// Every record, and every table in a remark, names a residue as `ALA A  12B`, with a blank or two
     /// more or less.
     fn mentions(&self, line: &[u8]) -> Mentions {
-        const WITH_MODELS: [i32; 8] = [465, 470, 475, 480, 500, 525, 610, 615];
         let mut found = Mentions::default();
         let is_table = line.starts_with(b"REMARK")
-            && text::integer(&line[6..10]).is_some_and(|number| WITH_MODELS.contains(&number));
+            && text::integer(&line[6..10])
+                .is_some_and(|number| tables::WITH_MODELS.contains(&number));
         let model = text::integer(&line[10..14]).filter(|_| is_table);
         let is_word = |at: usize| line[at].is_ascii_alphanumeric();
         for at in (7..line.len() - 10).filter(|&at| is_word(at + 2) && line[at + 3] == b' ') {
@@ -137,6 +140,24 @@ impl<'a> Judge<'a> {
             },
             _ => true,
         }
+    }
+
+    /// Which tables of the remarks name a residue.
+    fn tables_with_rows(&self, header: &[Line]) -> HashSet<Table> {
+        let is_row = |line: &Line| {
+            let Mentions { residues, is_gone } = self.mentions(line);
+            is_gone || !residues.is_empty() || lists::has(line, b"SITE_IDENTIFIER")
+        };
+        let rows = header.iter().zip(tables::of_lines(header));
+        rows.filter_map(|(line, table)| table.filter(|_| is_row(line))).collect()
+    }
+
+    /// A table's heading goes with its last row.
+    fn drop_emptied_tables(&self, header: &mut Vec<Line>, had_rows: &HashSet<Table>) {
+        let have_rows = self.tables_with_rows(header);
+        let mut tables = tables::of_lines(header).into_iter();
+        let is_emptied = |table: Table| had_rows.contains(&table) && !have_rows.contains(&table);
+        header.retain(|_| !tables.next().flatten().is_some_and(is_emptied));
     }
 
     /// A HET record counts its residue's atoms.

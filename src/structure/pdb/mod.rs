@@ -13,6 +13,7 @@ mod overflow;
 mod pqr;
 mod preamble;
 mod read;
+mod tables;
 mod write;
 
 pub use carried::Carried;
@@ -25,3 +26,7 @@ const OWN_REMARK: &str = "REMARK  99 ";
 
 /// The remark that settles how numbers past 9999 are spelled, which the numbers alone may not.
 const HYBRID_36: &str = "KINSCAN: RESIDUE NUMBERS ARE HYBRID-36";
+
+/// The start of a remark which names a residue whose CONECT records give its bonds' orders, where they
+/// could pass for a list with none.
+const WITH_ORDERS: &str = "KINSCAN: CONECT GIVES THE BOND ORDERS OF ";

@@ -6,7 +6,7 @@ use super::carried::{Place, rank};
 use super::columns::{Record, field, padded};
 use super::fields::{Misfit, cell_record, link_record};
 use super::mend::{Line, mend};
-use super::{HYBRID_36, OWN_REMARK};
+use super::{HYBRID_36, OWN_REMARK, WITH_ORDERS, conect};
 use crate::structure::links::identity;
 use crate::structure::source::{Changes, Records};
 use crate::structure::text::{put_fixed, scaled};
@@ -49,6 +49,8 @@ pub fn lines(changes: &Changes) -> Result<Vec<Line>, Misfit> {
     let is_hybrid = structure.residues().iter().any(|residue| residue.number >= 9999);
     let statements =
         complete::statement(structure).into_iter().chain(is_hybrid.then(|| HYBRID_36.into()));
+    let with_orders = conect::names_with_hidden_orders(structure).into_iter();
+    let statements = statements.chain(with_orders.map(|name| format!("{WITH_ORDERS}{name}")));
     made.extend(statements.map(|text| padded(format!("{OWN_REMARK}{text}").as_bytes())));
     made.extend(links(changes, &old_links)?);
     made.extend(

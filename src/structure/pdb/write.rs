@@ -3,7 +3,7 @@
 use super::carried::{Carried, Place, rank};
 use super::chain_ids::follows;
 use super::columns::{self, Record, field};
-use super::conect::are_alike;
+use super::conect::{self, are_alike};
 use super::fields::{
     Misfit, anisou_record, cell_record, pqr_record, put_atom, put_left, put_residue,
 };
@@ -53,7 +53,8 @@ impl<'a> Writer<'a> {
             let links = structure.links()[model.links()].iter();
             let bare = links.filter(|link| link.kind == LinkKind::Unspecified);
             let bare = bare.copied().chain(structure.component_links(model));
-            bare.map(|link| link.atoms.map(|atom| atom - model.atoms().start)).collect::<Vec<_>>()
+            let start = model.atoms().start;
+            bare.map(|link| (link.atoms.map(|atom| atom - start), link.order)).collect::<Vec<_>>()
         };
         let (first, first_bare) = (&structure.models()[0], bare(&structure.models()[0]));
         let shared_conects = structure.models()[1..].iter().all(|model| {
@@ -229,11 +230,7 @@ impl<'a> Writer<'a> {
         let ters: Vec<usize> = with_ter.map(|(chain, _)| chain.atoms().end).collect();
         let serial =
             |atom| atom - model.atoms().start + 1 + ters.partition_point(|&end| end <= atom);
-        let links = self.structure.links()[model.links()].iter().copied();
-        let links = links.chain(self.structure.component_links(model));
-        let bonds =
-            links.filter(|link| link.kind != LinkKind::Noncovalent && link.symmetry.is_none());
-        let ends = bonds.flat_map(|link| {
+        let ends = conect::bonds(self.structure, model).into_iter().flat_map(|link| {
             let [a, b] = link.atoms.map(serial);
             let times = match link.order {
                 Some(BondOrder::Double) => 2,
