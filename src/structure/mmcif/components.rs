@@ -16,6 +16,9 @@ use crate::structure::{BondOrder, ComponentBond, Link, LinkKind, Name, Structure
 /// How much longer than its atoms' covalent radii a bond may be, in ångströms, for distance to show it.
 const SLACK: f64 = 0.4;
 
+/// How much longer a bond may be for a reader to believe the table.
+const STRETCH: f64 = 1.0;
+
 /// The most atoms of a residue that is tabulated, since all its pairs are tried.
 const MOST_ATOMS: usize = 1000;
 
@@ -117,10 +120,15 @@ struct Votes {
 impl Survey<'_> {
     /// Adds the rows for one name, unless its residues are not all one molecule.
     fn add(&self, name: Name, residues: &BTreeMap<usize, Vec<usize>>, table: &mut Components) {
-        let Some(votes) = self.vote(residues) else { return };
-        // A standard residue has its bonds however badly a few copies are placed.
+        // A standard residue has its bonds however badly a few copies are placed. They are read from
+        // its template and from distances, and never from the table.
         let is_standard = name.is_standard_residue();
-        if !is_standard && votes.values().any(|own| own.apart > 0) {
+        let Some(votes) = self.vote(residues, if is_standard { SLACK } else { STRETCH }) else {
+            return;
+        };
+        let has_links = votes.values().any(|own| !own.links.is_empty());
+        let is_disputed = |own: &Votes| own.apart > 0 && own.links.is_empty() != has_links;
+        if !is_standard && votes.values().any(is_disputed) {
             return;
         }
         for (atoms, own) in votes.into_iter().filter(|(_, own)| own.bonded > own.apart) {
@@ -132,8 +140,12 @@ impl Survey<'_> {
     }
 
     /// `None` if names cannot stand for the bonds: atoms share a name, orders disagree, or a link is
-    /// so stretched that only a row of its own will be believed.
-    fn vote(&self, residues: &BTreeMap<usize, Vec<usize>>) -> Option<BTreeMap<Pair, Votes>> {
+    /// over `slack` too long, so that only a row of its own will be believed.
+    fn vote(
+        &self,
+        residues: &BTreeMap<usize, Vec<usize>>,
+        slack: f64,
+    ) -> Option<BTreeMap<Pair, Votes>> {
         let mut votes = BTreeMap::<Pair, Votes>::new();
         for atoms in residues.values() {
             let mut seen = HashSet::new();
@@ -145,7 +157,9 @@ impl Survey<'_> {
                 let own = votes.entry(self.names(pair)).or_default();
                 own.bonded += 1;
                 if let Some(&order) = self.links.get(&pair) {
-                    if !self.is_near(pair) || own.order.zip(order).is_some_and(|(a, b)| a != b) {
+                    if !self.is_near(pair, slack)
+                        || own.order.zip(order).is_some_and(|(a, b)| a != b)
+                    {
                         return None;
                     }
                     own.order = own.order.or(order);
@@ -178,15 +192,15 @@ impl Survey<'_> {
         let is_listed = pair.iter().all(|atom| self.linked.contains(atom));
         let elements = pair.map(|atom| self.structure.atoms()[atom].element);
         (is_listed && self.links.contains_key(&pair))
-            || (self.is_near(pair)
+            || (self.is_near(pair, SLACK)
                 && !(is_listed && self.structure.links_are_complete())
                 && !elements.iter().all(|it| it.is_hydrogen())
                 && !elements.iter().any(|it| it.is_metal() || it.atomic_number() == 0))
     }
 
-    fn is_near(&self, pair: [usize; 2]) -> bool {
+    fn is_near(&self, pair: [usize; 2], slack: f64) -> bool {
         let [from, to] = pair.map(|it| nalgebra::Vector3::from(self.structure.positions()[it]));
         let [one, other] = pair.map(|it| self.structure.atoms()[it].element.covalent_radius());
-        (to - from).norm_squared() <= (one + other + SLACK).powi(2)
+        (to - from).norm_squared() <= (one + other + slack).powi(2)
     }
 }
