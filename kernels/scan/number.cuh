@@ -84,6 +84,14 @@ __device__ __forceinline__ double Sqrt(double a) { return sqrt(a); }
 __device__ __forceinline__ double Exp(double a) { return exp(a); }
 __device__ __forceinline__ double Ln(double a) { return log(a); }
 
+// Equal infinities would give a NaN as their difference.
+__device__ __forceinline__ float LogAddExp(float a, float b) {
+  return (a < b ? b : a) + log1pf(expf(a == b ? 0 : -fabsf(a - b)));
+}
+__device__ __forceinline__ double LogAddExp(double a, double b) {
+  return (a < b ? b : a) + log1p(exp(a == b ? 0 : -fabs(a - b)));
+}
+
 template <class S>
 __device__ __forceinline__ bool Less(S a, S b) { return a < b; }
 template <class S>

@@ -14,7 +14,7 @@ from ._minimise import Minimum, minimise
 from ._passes import Ensemble, Plan
 from ._protein import Protein, StrainWarning
 from ._residues import atoms_from_torsions, torsions_from_atoms
-from ._scan import reduce, scan
+from ._scan import linear_recurrence, reduce, scan
 from ._solve import Conformations, Fit, close_loop, fit
 
 __all__ = [
@@ -31,6 +31,7 @@ __all__ = [
     "atoms_from_torsions",
     "close_loop",
     "fit",
+    "linear_recurrence",
     "minimise",
     "reduce",
     "scan",

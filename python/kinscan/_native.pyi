@@ -52,13 +52,6 @@ def minimise(
     energy: Callable[[_Doubles], tuple[float, _Doubles]],
     arguments: dict[str, Any],
 ) -> tuple[Protein, dict[str, Any]]: ...
-def scan(
-    input: _Array,
-    offsets: _Indices,
-    initial: _Array | None,
-    output: _Array,
-    options: dict[str, Any],
-) -> None: ...
 
 @final
 class Forest:
@@ -198,4 +191,5 @@ _Target: TypeAlias = tuple[str | None, tuple[tuple[int, int], Callable[[int], ob
 _Spans: TypeAlias = Sequence[tuple[int, int] | None]
 
 def build_residues(gradient: bool, layout: _Layout, target: _Target, arrays: _Spans) -> None: ...
+def scan(layout: tuple[str, str, bool, int, str, int], target: _Target, arrays: _Spans) -> None: ...
 def measure_residues(gradient: bool, layout: _Layout, target: _Target, arrays: _Spans) -> None: ...

@@ -1,5 +1,7 @@
-"""The segmented scan and reduction, with the built-in operators."""
+"""The segmented scan and reduction with the built-in operators, and the linear recurrence."""
 
+import math
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -7,18 +9,17 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._arrays import check_shape, indices, packed, reals
+from ._residues import spans
 
-Operator = Literal["sum", "product", "min", "max", "matrix_product", "rigid_product"]
+Operator = Literal["sum", "product", "min", "max", "logsumexp", "matrix_product", "rigid_product"]
+# The operator, the kind of scan, whether it is reversed, the channels, the values' type, and the bytes
+# of an offset.
+Layout = tuple[str, str, bool, int, str, int]
 
-# The shape of each operator's values. None is any shape, element by element.
-_SHAPES: dict[str, tuple[int, int] | None] = {
-    "sum": None,
-    "product": None,
-    "min": None,
-    "max": None,
-    "matrix_product": (4, 4),
-    "rigid_product": (3, 4),
-}
+OPERATORS = ("sum", "product", "min", "max", "logsumexp", "matrix_product", "rigid_product")
+INTEGER_OPERATORS = OPERATORS[:4]
+# What an item holds for each channel, where that is not one number.
+MATRIX_SHAPES = {"matrix_product": (4, 4), "rigid_product": (3, 4), "matrix_recurrence": (4, 4)}
 
 
 def scan(
@@ -34,18 +35,20 @@ def scan(
     """Combines each item with those before it in its segment, along the first axis.
 
     Args:
-        values: Floats or integers of 32 or 64 bits. The result has their type; integers wrap.
+        values: Floats, or integers of 32 or 64 bits. The result has their type. Integers wrap, and
+            half precision is accumulated in float32.
         offsets: Segment `s` is `values[offsets[s]:offsets[s + 1]]`. By default there is one.
-        operator: "sum", "product", "min" or "max", element by element; the last two pass over a
-            NaN. Or `earlier @ later`: "matrix_product" for floats `(n, 4, 4)`, and
-            "rigid_product" for the first three rows `(n, 3, 4)` of rigid transforms.
+        operator: "sum", "product", "min", "max" or, for floats, "logsumexp", element by element;
+            "min" and "max" pass over a NaN. Or `earlier @ later`: "matrix_product" for floats
+            `(n, ..., 4, 4)`, and "rigid_product" for the first three rows `(n, ..., 3, 4)` of rigid
+            transforms.
         exclusive: Leaves each item out of its own result.
         reverse: Goes from each segment's last item to its first.
         initial: What every segment starts from: one value, or one for each segment.
         device: "cpu", "cuda", "cuda:N" or "auto". A GPU must copy the arrays there and back.
     """
     kind = "exclusive" if exclusive else "inclusive"
-    return _run(values, offsets, initial, operator, kind, reverse, device)
+    return _run(_items(values, operator), None, offsets, initial, operator, kind, reverse, device)
 
 
 def reduce(
@@ -61,11 +64,67 @@ def reduce(
 
     An empty segment gives its initial value, or else the operator's identity.
     """
-    return _run(values, offsets, initial, operator, "reduce", reverse, device)
+    return _run(
+        _items(values, operator), None, offsets, initial, operator, "reduce", reverse, device
+    )
+
+
+def linear_recurrence(
+    gates: ArrayLike,
+    inputs: ArrayLike,
+    offsets: ArrayLike | None = None,
+    *,
+    initial: ArrayLike | None = None,
+    reverse: bool = False,
+    device: str = "cpu",
+) -> NDArray[Any]:
+    """The states `x[i] = gates[i] * x[i - 1] + inputs[i]` of each segment, along the first axis.
+
+    Args:
+        gates: Anything that broadcasts to the shape of `inputs`.
+        inputs: Floats `(n, ...)`. Integers become floats.
+        offsets: As in `scan`.
+        initial: The state before every segment, or one for each segment. Without it, a segment's
+            first state is its first input.
+        reverse: Takes `x[i + 1]` for `x[i - 1]`.
+        device: As in `scan`.
+    """
+    items, factors = _floats("inputs", inputs), _floats("gates", gates)
+    dtype = items.dtype if factors.ndim == 0 else np.promote_types(items.dtype, factors.dtype)
+    check_gates(factors.shape, items.shape)
+    items, factors = packed(items, dtype), packed(np.broadcast_to(factors, items.shape), dtype)
+    return _run(items, factors, offsets, initial, "recurrence", "inclusive", reverse, device)
+
+
+def check_operator(operator: str) -> None:
+    if operator not in OPERATORS:
+        raise ValueError(f"{operator!r} is not an operator: those are {', '.join(OPERATORS)}")
+
+
+def check_gates(gates: Sequence[int], inputs: Sequence[int]) -> None:
+    if not inputs:
+        raise ValueError("inputs must have at least one dimension")
+    pairs = zip(gates[::-1], inputs[::-1], strict=False)
+    if len(gates) > len(inputs) or any(own != other and own != 1 for own, other in pairs):
+        raise ValueError(
+            f"gates has shape {tuple(gates)}, which does not broadcast to that of inputs,"
+            f" {tuple(inputs)}"
+        )
+
+
+def count_channels(shape: Sequence[int], operator: str) -> int:
+    """Checks the values' shape."""
+    if not shape:
+        raise ValueError("values must have at least one dimension")
+    if (matrix := MATRIX_SHAPES.get(operator)) is None:
+        return math.prod(shape[1:])
+    check_shape("values", shape, (shape[0], *shape[1:-2], *matrix))
+    return math.prod(shape[1:-2])
 
 
 def _run(
-    values: ArrayLike,
+    items: NDArray[Any],
+    gates: NDArray[Any] | None,
     offsets: ArrayLike | None,
     initial: ArrayLike | None,
     operator: str,
@@ -73,60 +132,47 @@ def _run(
     reverse: bool,
     device: str,
 ) -> NDArray[Any]:
-    items = _items(values, operator)
+    channels = count_channels(items.shape, operator)
     bounds = indices("offsets", [0, len(items)] if offsets is None else offsets)
     if not len(bounds) or bounds[-1] != len(items):
         raise ValueError(f"offsets must end with the number of values, which is {len(items)}")
-    segments, elementwise = len(bounds) - 1, _SHAPES[operator] is None
-    starts = None if initial is None else _starts(initial, items, segments, elementwise)
-    count = segments if kind == "reduce" else len(items)
-    options = {"operator": operator, "kind": kind, "reverse": bool(reverse), "device": device}
-
-    def run(items: NDArray[Any], starts: NDArray[Any] | None) -> NDArray[Any]:
-        output = np.empty((count, *items.shape[1:]), items.dtype)
-        starts = None if starts is None else packed(starts, items.dtype)
-        _native.scan(packed(items, items.dtype), bounds, starts, output, options)
-        return output
-
-    if items.ndim == 1:
-        return run(items, starts)
-    if not elementwise:
-        # The library keeps matrices column by column.
-        starts = None if starts is None else starts.swapaxes(1, 2)
-        return run(items.swapaxes(1, 2), starts).swapaxes(1, 2)
-    output = np.empty((count, *items.shape[1:]), items.dtype)
-    for element in np.ndindex(items.shape[1:]):
-        place: tuple[Any, ...] = (..., *element)
-        output[place] = run(items[place], None if starts is None else starts[place])
+    segments = len(bounds) - 1
+    starts = None if initial is None else _starts(initial, items, segments, operator)
+    output = np.empty((segments if kind == "reduce" else len(items), *items.shape[1:]), items.dtype)
+    if channels:
+        layout = operator, kind, bool(reverse), channels, items.dtype.name, bounds.itemsize
+        _native.scan(layout, (device, None), spans(items, gates, bounds, starts, output))
     return output
 
 
+def _floats(name: str, value: ArrayLike) -> NDArray[Any]:
+    array = np.asarray(value)
+    if array.dtype.kind == "b":
+        # The narrowest float, so that a mask leaves the choice of precision to the other array.
+        return array.astype(np.float16)
+    return packed(array, np.float16) if array.dtype.char == "e" else reals(name, array)
+
+
 def _items(values: ArrayLike, operator: str) -> NDArray[Any]:
-    if operator not in _SHAPES:
-        raise ValueError(f"{operator!r} is not an operator: those are {', '.join(_SHAPES)}")
+    check_operator(operator)
     items = np.asarray(values)
-    if items.ndim == 0:
-        raise ValueError("values must have at least one dimension")
-    if shape := _SHAPES[operator]:
-        check_shape("values", items.shape, (len(items), *shape))
-        return items if items.dtype in (np.float32, np.float64) else reals("values", items)
-    if items.dtype.kind not in "fiu" or items.itemsize not in (4, 8):
-        raise TypeError(f"values must be floats or integers of 32 or 64 bits, not {items.dtype}")
-    return items.astype(items.dtype.newbyteorder("="), copy=False)
+    if operator not in INTEGER_OPERATORS and items.dtype.kind in "iu":
+        return reals("values", items)
+    if items.dtype.char not in "efd" and (items.dtype.kind not in "iu" or items.itemsize < 4):
+        raise TypeError(f"values must be floats, or integers of 32 or 64 bits, not {items.dtype}")
+    return packed(items, items.dtype.newbyteorder("="))
 
 
-def _starts(
-    initial: ArrayLike, items: NDArray[Any], segments: int, elementwise: bool
-) -> NDArray[Any]:
-    """One initial value, or one for each segment, along a first axis."""
+def _starts(initial: ArrayLike, items: NDArray[Any], segments: int, operator: str) -> NDArray[Any]:
+    """One row of initial values, or one for each segment, in the type that is accumulated."""
     given = np.asarray(initial)
     if given.dtype.kind not in ("fiu" if items.dtype.kind == "f" else "iu"):
         raise TypeError(f"initial is {given.dtype}, which does not fit values of {items.dtype}")
-    starts = given.astype(items.dtype)
+    starts = given.astype(np.float32 if items.dtype == np.float16 else items.dtype)
     if items.dtype.kind != "f" and (starts != given).any():
         raise ValueError(f"initial is outside the range of {items.dtype}")
     shape = items.shape[1:]
-    if starts.shape == shape or (starts.ndim == 0 and elementwise):
-        return np.broadcast_to(starts, (1, *shape))
+    if starts.shape == shape or (starts.ndim == 0 and operator not in MATRIX_SHAPES):
+        return packed(np.broadcast_to(starts, (1, *shape)), starts.dtype)
     check_shape("initial", starts.shape, (segments, *shape))
-    return starts
+    return packed(starts, starts.dtype)

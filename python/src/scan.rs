@@ -1,123 +1,107 @@
-//! The segmented scan with the built-in operators.
+//! The scan of arrays, on memory that NumPy or PyTorch owns.
 
-use bytemuck::{cast_slice, cast_slice_mut};
-use kinscan::scan::{
-    MatrixProduct, Max, Min, Operator, Product, RigidProduct, Scalar, Scan, Segments, Sum, Value,
-};
+use kinscan::cuda::{Gpu, Input};
+use kinscan::half::{bf16, f16};
+use kinscan::scan::{ArrayScan, Combine, Element, RecurrenceGradients};
 use kinscan::{Error, Result};
-use numpy::{Element, PyArrayDyn, PyArrayMethods, PyReadonlyArray1, PyReadonlyArrayDyn};
-use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
 
-use crate::call::{detached, open_device};
+use crate::arrays::{Arrays, Target, needed, stream_of};
+use crate::call::exception;
+use crate::foreign::Memory;
 
+/// `_scan.Layout`: the operator, the kind of scan, whether it is reversed, the channels, the values'
+/// type, and the bytes of an offset.
 #[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-pub struct Options {
-    operator: String,
-    kind: String,
-    reverse: bool,
-    device: String,
-}
+pub struct Layout(PyBackedStr, PyBackedStr, bool, usize, PyBackedStr, usize);
 
-/// A scan's arrays, as flat numbers.
-struct Job<'a, S> {
-    options: &'a Options,
-    offsets: &'a [i64],
-    input: &'a [S],
-    initial: Option<&'a [S]>,
-    output: &'a mut [S],
-}
-
-impl<S: Scalar> Job<'_, S> {
-    fn run<T: Value>(self, operator: impl Operator<T>) -> Result<()> {
-        let mut scan = match self.options.kind.as_str() {
-            "inclusive" => Scan::inclusive(operator),
-            "exclusive" => Scan::exclusive(operator),
-            _ => Scan::reduce(operator),
-        };
-        if self.options.reverse {
-            scan = scan.reversed();
-        }
-        scan = match self.initial.map(cast_slice) {
-            None => scan,
-            Some(&[value]) => scan.initial(value),
-            Some(values) => scan.initial_per_segment(values),
-        };
-        let (input, output) = (cast_slice(self.input), cast_slice_mut(self.output));
-        scan.on(&open_device(&self.options.device)?).run(
-            &Segments::new(self.offsets)?,
-            input,
-            output,
-        )
-    }
-
-    fn run_on_scalars(self) -> Result<()> {
-        match self.options.operator.as_str() {
-            "sum" => self.run::<S>(Sum),
-            "product" => self.run::<S>(Product),
-            "min" => self.run::<S>(Min),
-            "max" => self.run::<S>(Max),
-            other => Err(Error::InvalidInput(format!("there is no operator {other:?}"))),
-        }
-    }
-
-    /// Matrices are left to the floats, since each pair of type and operator is compiled apart.
-    fn run_on_floats(self) -> Result<()> {
-        match self.options.operator.as_str() {
-            "matrix_product" => self.run::<[S; 16]>(MatrixProduct),
-            "rigid_product" => self.run::<[S; 12]>(RigidProduct),
-            _ => self.run_on_scalars(),
-        }
-    }
-}
-
-/// Fills `output`. `initial` holds one value, or one a segment. Matrices go column by column.
+/// The arrays are the values, gates, offsets and initial values, and then the results.
+///
+/// The kind "gradient" is that of an inclusive recurrence. Its values are the states' gradient, and
+/// the initial values are followed by the states and the gradients of the values, gates and initial
+/// values.
 #[pyfunction]
 pub fn scan(
-    input: &Bound<'_, PyAny>,
-    offsets: PyReadonlyArray1<'_, i64>,
-    initial: Option<&Bound<'_, PyAny>>,
-    output: &Bound<'_, PyAny>,
-    options: Options,
+    py: Python<'_>,
+    layout: Layout,
+    target: Target<'_>,
+    arrays: Vec<Option<Memory>>,
 ) -> PyResult<()> {
-    let arguments = Arguments { input, offsets: offsets.as_slice()?, initial, options };
-    macro_rules! try_type {
-        ($($type:ty: $run:ident),*) => {$(
-            if let Ok(output) = output.cast::<PyArrayDyn<$type>>() {
-                return arguments.run(output, |job| job.$run());
-            }
-        )*};
-    }
-    try_type!(f32: run_on_floats, f64: run_on_floats);
-    try_type!(i32: run_on_scalars, i64: run_on_scalars, u32: run_on_scalars, u64: run_on_scalars);
-    Err(PyTypeError::new_err("values must be floats or integers of 32 or 64 bits"))
+    let run = match &*layout.4 {
+        "float32" => run::<f32>,
+        "float64" => run::<f64>,
+        "float16" => run::<f16>,
+        "bfloat16" => run::<bf16>,
+        "int32" => run::<i32>,
+        "int64" => run::<i64>,
+        "uint32" => run::<u32>,
+        "uint64" => run::<u64>,
+        other => return Err(exception(unknown("type", other))),
+    };
+    let stream = stream_of(&target)?;
+    let gpu = stream.as_ref().map(|stream| stream.gpu());
+    run(py, &layout, target, gpu, Arrays::new(arrays, stream.as_ref()))
 }
 
-struct Arguments<'a, 'py> {
-    input: &'a Bound<'py, PyAny>,
-    offsets: &'a [i64],
-    initial: Option<&'a Bound<'py, PyAny>>,
-    options: Options,
-}
-
-impl Arguments<'_, '_> {
-    fn run<S: Scalar + Element>(
-        &self,
-        output: &Bound<'_, PyArrayDyn<S>>,
-        run: fn(Job<'_, S>) -> Result<()>,
-    ) -> PyResult<()> {
-        let input: PyReadonlyArrayDyn<'_, S> = self.input.extract()?;
-        let initial: Option<PyReadonlyArrayDyn<'_, S>> =
-            self.initial.map(|array| array.extract()).transpose()?;
-        let mut writable = output.try_readwrite()?;
-        let job = Job {
-            options: &self.options,
-            offsets: self.offsets,
-            input: input.as_slice()?,
-            initial: initial.as_ref().map(|array| array.as_slice()).transpose()?,
-            output: writable.as_slice_mut()?,
+fn run<T: Element>(
+    py: Python<'_>,
+    layout: &Layout,
+    target: Target<'_>,
+    gpu: Option<&Gpu>,
+    mut arrays: Arrays<'_>,
+) -> PyResult<()> {
+    let scan = prepare::<T>(layout, &mut arrays).map_err(exception)?;
+    let is_gradient = layout.1 == "gradient";
+    let scratch_bytes = gpu.map_or(0, |gpu| scan.0.scratch_bytes(gpu));
+    arrays.run(py, target, scratch_bytes, |place, arrays| {
+        let (scan, values) = scan;
+        if !is_gradient {
+            return scan.run(place, needed(arrays.output())?);
+        }
+        let states = needed(arrays.input())?;
+        let gradients = RecurrenceGradients {
+            values: needed(arrays.output())?,
+            gates: needed(arrays.output())?,
+            initial: arrays.output()?,
         };
-        detached(output.py(), || run(job))
-    }
+        scan.gradient(place, states, values, gradients)
+    })
+}
+
+/// Returns the values too.
+fn prepare<'a, T: Element>(
+    Layout(operator, kind, reverse, channels, _, offset_bytes): &Layout,
+    arrays: &mut Arrays<'a>,
+) -> Result<(ArrayScan<'a, T>, Input<'a, T>)> {
+    let combine = match &**operator {
+        "sum" => Combine::Sum,
+        "product" => Combine::Product,
+        "min" => Combine::Min,
+        "max" => Combine::Max,
+        "logsumexp" => Combine::LogSumExp,
+        "matrix_product" => Combine::MatrixProduct,
+        "rigid_product" => Combine::RigidProduct,
+        "recurrence" => Combine::Recurrence,
+        "matrix_recurrence" => Combine::MatrixRecurrence,
+        other => return Err(unknown("operator", other)),
+    };
+    let values = needed(arrays.input())?;
+    let mut scan = match &**kind {
+        "inclusive" | "gradient" => ArrayScan::inclusive(combine, values),
+        "exclusive" => ArrayScan::exclusive(combine, values),
+        "reduce" => ArrayScan::reduce(combine, values),
+        other => return Err(unknown("kind", other)),
+    };
+    scan = if *reverse { scan.reversed() } else { scan }.channels(*channels);
+    scan = arrays.input()?.map_or(scan, |gates| scan.gates(gates));
+    scan = match offset_bytes {
+        4 => arrays.input::<i32>()?.map_or(scan, |offsets| scan.offsets(offsets)),
+        _ => arrays.input::<i64>()?.map_or(scan, |offsets| scan.offsets(offsets)),
+    };
+    Ok((arrays.input()?.map_or(scan, |initial| scan.initial(initial)), values))
+}
+
+fn unknown(what: &str, name: &str) -> Error {
+    Error::InvalidInput(format!("kinscan's scan has no {what} {name:?}"))
 }

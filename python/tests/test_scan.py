@@ -51,6 +51,22 @@ def test_further_axes_go_element_by_element() -> None:
     assert_array_equal(kinscan.reduce(points, [0, 2, 5], initial=expected), 2 * expected)
 
 
+def test_logsumexp_and_half_precision(device: str) -> None:
+    logs = np.random.default_rng(0).normal(0, 300, (9000, 3))
+    pieces = [np.logaddexp.accumulate(logs[a:b]) for a, b in pairwise(OFFSETS)]
+    assert_allclose(kinscan.scan(logs, OFFSETS, "logsumexp", device=device), np.concatenate(pieces))
+    counts = kinscan.scan(np.ones(9000, np.float16), device=device)
+    assert_array_equal(counts, np.arange(1, 9001).astype(np.float16), strict=True)
+
+
+def test_the_recurrence_discounts_rewards(device: str) -> None:
+    rewards = np.array([1, 2, 4, 8, 16], np.float32)
+    returns = kinscan.linear_recurrence(0.5, rewards, [0, 3, 5], reverse=True, device=device)
+    assert_array_equal(returns, np.array([3, 4, 4, 16, 16], np.float32), strict=True)
+    states = kinscan.linear_recurrence([0, 2], [[1, 1], [1, 1]], initial=[5, 5], device=device)
+    assert states.tolist() == [[1, 11], [1, 23]]
+
+
 @pytest.mark.parametrize(("operator", "rows"), [("matrix_product", 4), ("rigid_product", 3)])
 def test_matrices_multiply_earlier_by_later(device: str, operator: Any, rows: int) -> None:
     matrices = np.tile(np.eye(4), (41, 1, 1))

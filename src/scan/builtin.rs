@@ -2,7 +2,7 @@
 
 use super::number::Number;
 use super::operator::{CudaOperator, Formula, Numeric, Operator, tabulate};
-use super::scalar::{Binary, Scalar};
+use super::scalar::{Binary, Float, Scalar};
 
 /// Addition of scalars, or of arrays element by element. Integers wrap.
 #[derive(Clone, Copy, Debug, Default)]
@@ -20,6 +20,10 @@ pub struct Min;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Max;
 
+/// `ln(exp(earlier) + exp(later))` of floats, or of arrays element by element, without overflow.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct LogSumExp;
+
 /// `earlier * later` for 4×4 matrices, as 16 scalars column by column: the layout of glam's
 /// `to_cols_array` and of nalgebra's `as_slice`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -35,8 +39,8 @@ pub struct RigidProduct;
 struct FormulaOf<O>(O);
 
 macro_rules! operator_from_formula {
-    ($operator:ident, [S; $length:tt] $(, const $generic:ident)?) => {
-        impl<S: Scalar $(, const $generic: usize)?> Operator<[S; $length]> for $operator {
+    ($operator:ident, [$bound:ident; $length:tt] $(, const $generic:ident)?) => {
+        impl<S: $bound $(, const $generic: usize)?> Operator<[S; $length]> for $operator {
             #[inline(always)]
             fn combine(&self, earlier: [S; $length], later: [S; $length]) -> [S; $length] {
                 Numeric(FormulaOf(Self)).combine(earlier, later)
@@ -54,8 +58,8 @@ macro_rules! operator_from_formula {
 }
 
 macro_rules! elementwise {
-    ($($operator:ident: $operation:ident, $identity:ident;)*) => {$(
-        impl<S: Scalar> Operator<S> for $operator {
+    ($($operator:ident for $bound:ident: $operation:ident, $identity:ident;)*) => {$(
+        impl<S: $bound> Operator<S> for $operator {
             #[inline(always)]
             fn combine(&self, earlier: S, later: S) -> S {
                 S::apply_binary(Binary::$operation, earlier, later)
@@ -70,7 +74,7 @@ macro_rules! elementwise {
             }
         }
 
-        impl<S: Scalar, const N: usize> Formula<S, N> for FormulaOf<$operator> {
+        impl<S: $bound, const N: usize> Formula<S, N> for FormulaOf<$operator> {
             #[inline(always)]
             fn combine<X: Number<S>>(&self, earlier: [X; N], later: [X; N]) -> [X; N] {
                 tabulate(|i| earlier[i].binary(Binary::$operation, later[i]))
@@ -81,15 +85,16 @@ macro_rules! elementwise {
             }
         }
 
-        operator_from_formula!($operator, [S; N], const N);
+        operator_from_formula!($operator, [$bound; N], const N);
     )*};
 }
 
 elementwise! {
-    Sum: Add, ZERO;
-    Product: Mul, ONE;
-    Min: Min, GREATEST;
-    Max: Max, LEAST;
+    Sum for Scalar: Add, ZERO;
+    Product for Scalar: Mul, ONE;
+    Min for Scalar: Min, GREATEST;
+    Max for Scalar: Max, LEAST;
+    LogSumExp for Float: LogAddExp, LEAST;
 }
 
 /// Ones on the diagonal of a matrix with `rows` rows.
@@ -154,7 +159,7 @@ impl<S: Scalar> Operator<[S; 16]> for MatrixProduct {
     }
 }
 
-operator_from_formula!(RigidProduct, [S; 12]);
+operator_from_formula!(RigidProduct, [Scalar; 12]);
 
 #[test]
 fn the_vectorised_matrix_product_has_the_bits_of_the_formula() {

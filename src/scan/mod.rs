@@ -16,14 +16,16 @@
 //! | To | Use |
 //! |---|---|
 //! | scan or reduce | [`Scan`] over [`Segments`] |
+//! | scan the rows of an array in every channel, or run a linear recurrence | [`ArrayScan`] |
 //! | keep the data on the GPU | [`CudaPlan`] over [`CudaSegments`] |
-//! | combine values | [`Sum`], [`Product`], [`Min`], [`Max`], [`MatrixProduct`], [`RigidProduct`] |
+//! | combine values | [`Sum`], [`Product`], [`Min`], [`Max`], [`LogSumExp`], [`MatrixProduct`], [`RigidProduct`] |
 //! | write an operator | [`Formula`] for arithmetic, [`Operator`] for anything else |
 //! | make items and use results on the fly | [`Scan::run_fused`], [`Fusion`] |
 //! | find each item's segment | [`Segments::search`], [`Segments::for_each`], [`CudaForEach`] |
 //! | stop at the first match | [`find_first`], [`CudaFindFirst`] |
 //! | build a kernel from `<kinscan/scan/...>` | [`TileScratch`] |
 
+mod array;
 mod builtin;
 mod cpu;
 mod cuda;
@@ -36,7 +38,8 @@ mod search;
 mod segments;
 mod strategy;
 
-pub use builtin::{MatrixProduct, Max, Min, Product, RigidProduct, Sum};
+pub use array::{ArrayScan, Combine, Element, RecurrenceGradients};
+pub use builtin::{LogSumExp, MatrixProduct, Max, Min, Product, RigidProduct, Sum};
 pub use cuda::{CudaFindFirst, CudaForEach, CudaPlan, CudaSegments, Fusion, PlanOptions};
 pub use number::Number;
 pub use operation::Scan;

@@ -7,7 +7,7 @@ use crate::cuda::{Device, Gpu, Stream};
 use crate::error::check_length;
 use crate::{Error, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Kind {
     Inclusive,
     Exclusive,

@@ -41,6 +41,7 @@ pub enum Binary {
     And,
     Or,
     Xor,
+    LogAddExp,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -62,6 +63,9 @@ impl Comparison {
 /// Seals [`Scalar`]. The operation is always a constant, so each call inlines to one arm.
 pub trait Arithmetic: Sized {
     const CUDA_NAME: &'static str;
+    const IS_FLOAT: bool;
+    /// The least positive number that is not subnormal.
+    const LEAST_NORMAL: Self;
     fn apply_unary(operation: Unary, a: Self) -> Self;
     fn apply_binary(operation: Binary, a: Self, b: Self) -> Self;
 }
@@ -79,6 +83,8 @@ macro_rules! integers {
 
         impl Arithmetic for $type {
             const CUDA_NAME: &'static str = $cuda;
+            const IS_FLOAT: bool = false;
+            const LEAST_NORMAL: Self = 1;
 
             #[inline(always)]
             fn apply_unary(operation: Unary, a: Self) -> Self {
@@ -102,6 +108,7 @@ macro_rules! integers {
                     Binary::And => a & b,
                     Binary::Or => a | b,
                     Binary::Xor => a ^ b,
+                    Binary::LogAddExp => unreachable!("{operation:?} is only for floats"),
                 }
             }
         }
@@ -121,6 +128,8 @@ macro_rules! floats {
 
         impl Arithmetic for $type {
             const CUDA_NAME: &'static str = $cuda;
+            const IS_FLOAT: bool = true;
+            const LEAST_NORMAL: Self = Self::MIN_POSITIVE;
 
             #[inline(always)]
             fn apply_unary(operation: Unary, a: Self) -> Self {
@@ -141,6 +150,11 @@ macro_rules! floats {
                     Binary::Div => a / b,
                     Binary::Min => a.min(b),
                     Binary::Max => a.max(b),
+                    Binary::LogAddExp => {
+                        // Equal infinities would give a NaN as their difference.
+                        let gap = if a == b { 0.0 } else { (a - b).abs() };
+                        (if a < b { b } else { a }) + (-gap).exp().ln_1p()
+                    }
                     _ => unreachable!("`Number` offers {operation:?} only for integers"),
                 }
             }

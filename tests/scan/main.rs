@@ -1,5 +1,10 @@
 //! The scan against a serial loop, on the CPU and on a GPU.
 
+#[macro_use]
+#[path = "../common/devices.rs"]
+mod devices;
+
+mod arrays;
 mod cases;
 mod cpu;
 mod cuda;

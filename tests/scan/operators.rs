@@ -22,6 +22,8 @@ fn check_known_answers(device: &Device) -> Result<()> {
         [f32::INFINITY, 2.0, 2.0, -1.0]
     );
     assert_eq!(scanned(device, &Max, &[[1u32, 5], [4, 2], [0, 0]])?, [[0, 0], [1, 5], [4, 5]]);
+    let logs = scanned(device, &LogSumExp, &[f32::NEG_INFINITY, 1000.0, 1000.0, 0.0])?;
+    assert_eq!(logs, [f32::NEG_INFINITY, f32::NEG_INFINITY, 1000.0, 1000.0 + 2_f32.ln()]);
 
     // A quarter turn about z, then a step along the turned x axis, which is y.
     let turn = [0., 1., 0., 0., -1., 0., 0., 0., 0., 0., 1., 0., 0., 0., 0., 1f32];

@@ -1,4 +1,4 @@
-"""Differentiable kinematics on PyTorch tensors, and the layouts of other protein libraries."""
+"""Differentiable kinematics and scans on PyTorch tensors, and the layouts of other protein libraries."""
 
 import os as _os
 
@@ -8,6 +8,7 @@ from .. import _native
 from ._modules import Ensemble, Plan
 from ._padded import PaddedLayout
 from ._residues import atoms_from_torsions, torsions_from_atoms
+from ._scan import linear_recurrence, reduce, scan
 from ._tmol import TmolLayout
 
 __all__ = [
@@ -16,6 +17,9 @@ __all__ = [
     "Plan",
     "TmolLayout",
     "atoms_from_torsions",
+    "linear_recurrence",
+    "reduce",
+    "scan",
     "torsions_from_atoms",
 ]
 

@@ -26,8 +26,9 @@ use rayon::prelude::*;
 #[cfg(target_arch = "x86_64")]
 pub(super) use self::matrix::matrix_product;
 pub(super) use self::slots::Slots;
-use self::tile::{Rest, TileScan, Tiles};
-pub(super) use self::tiling::Tiling;
+use self::tile::TileScan;
+pub(super) use self::tile::{Rest, Tiles};
+pub(super) use self::tiling::{Stretch, Tiling};
 use super::{Operator, Position, Scan, Segments, Value};
 use crate::Result;
 
@@ -50,7 +51,8 @@ pub(super) fn scan<T: Value, O: Operator<T>>(
     Ok(())
 }
 
-fn run<T: Value>(tiles: &dyn Tiles<T>) {
+/// Works through the tiles on the current pool.
+pub(super) fn run<T: Clone + Send + Sync>(tiles: &dyn Tiles<T>) {
     let team = Team {
         tiles,
         size: rayon::current_num_threads().min(tiles.count().div_ceil(2)),
@@ -84,7 +86,7 @@ struct Team<'a, T> {
     unfinished: Mutex<Vec<Rest<T>>>,
 }
 
-impl<T: Value> Team<'_, T> {
+impl<T: Clone + Send + Sync> Team<'_, T> {
     /// Members wake one another in a tree, as waking a thread takes about as long as a tile.
     fn recruit_and_work<'s>(&'s self, scope: &rayon::Scope<'s>, member: usize) {
         const RECRUITS: usize = 3;
@@ -141,7 +143,7 @@ impl<T> Default for Fold<T> {
     }
 }
 
-impl<T: Value> Fold<T> {
+impl<T: Clone> Fold<T> {
     /// The carry into `rest`, if all of it has been published. Tiles must come in rising order.
     fn carry(
         &mut self,
@@ -153,10 +155,13 @@ impl<T: Value> Fold<T> {
             *self = Self { next: rest.head_tile, carry: None };
         }
         while self.next < rest.tile {
-            let later = *aggregates[self.next].get()?;
-            self.carry = Some(self.carry.map_or(later, |earlier| tiles.combine(earlier, later)));
+            let later = aggregates[self.next].get()?;
+            self.carry = Some(match self.carry.take() {
+                Some(earlier) => tiles.combine(earlier, later),
+                None => later.clone(),
+            });
             self.next += 1;
         }
-        self.carry
+        self.carry.clone()
     }
 }

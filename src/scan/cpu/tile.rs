@@ -23,19 +23,19 @@ const fn work<T>() -> usize {
 }
 
 /// What is left of a tile until its carry is known: its part of a segment that began earlier.
-pub(super) struct Rest<T> {
+pub(in crate::scan) struct Rest<T> {
     pub tile: usize,
     /// The tile in which the segment began.
     pub head_tile: usize,
-    piece: Piece,
+    pub piece: Piece,
     /// The fold of each lane, if the piece fills the tile.
-    lanes: Option<[T; LANES]>,
+    pub lanes: Option<[T; LANES]>,
 }
 
 /// Hides the operator and the closures from the code that shares out tiles.
-pub(super) trait Tiles<T>: Sync {
+pub(in crate::scan) trait Tiles<T>: Sync {
     fn count(&self) -> usize;
-    fn combine(&self, earlier: T, later: T) -> T;
+    fn combine(&self, earlier: T, later: &T) -> T;
     /// Does all that needs no carry. Returns the tile's aggregate, if the next tile needs it.
     fn begin(&self, tile: usize) -> (Option<T>, Option<Rest<T>>);
     fn finish(&self, rest: &Rest<T>, carry: T);
@@ -220,8 +220,8 @@ where
         self.tiling.count()
     }
 
-    fn combine(&self, earlier: T, later: T) -> T {
-        self.operator.combine(earlier, later)
+    fn combine(&self, earlier: T, later: &T) -> T {
+        self.operator.combine(earlier, *later)
     }
 
     fn begin(&self, tile: usize) -> (Option<T>, Option<Rest<T>>) {

@@ -32,6 +32,18 @@ pub(in crate::scan) struct Piece {
     pub ends: bool,
 }
 
+/// A tile's pieces, in a form that is quick to go through when they are tiny.
+pub(in crate::scan) struct Stretch {
+    /// Each piece's first item, and then the end of the last.
+    pub bounds: Vec<usize>,
+    /// The first piece's segment.
+    pub first: usize,
+    /// The first piece, if its segment began in an earlier tile, and that tile.
+    pub continued: Option<(Piece, usize)>,
+    /// Whether the last piece's segment ends in this tile.
+    pub ends: bool,
+}
+
 impl<'a, const REVERSED: bool> Tiling<'a, REVERSED> {
     pub fn new(segments: Segments<'a>, work: usize) -> Self {
         Self { segments, work }
@@ -60,6 +72,18 @@ impl<'a, const REVERSED: bool> Tiling<'a, REVERSED> {
             let items = whole.start.max(start.item)..whole.end.min(end.item);
             Piece { items, whole, segment, ends: segment < end.segment }
         })
+    }
+
+    pub fn stretch(&self, number: usize) -> Stretch {
+        let tile @ Range { start, end } = self.tile(number);
+        let ends = end.segment == self.segments.segment_count();
+        let mut bounds = Vec::with_capacity(end.segment - start.segment + 2);
+        bounds.push(start.item);
+        bounds.extend((start.segment + 1..end.segment + 1).map(|segment| self.offset(segment)));
+        bounds.extend((!ends).then_some(end.item));
+        let continued = self.pieces(tile).next().filter(|own| own.whole.start < own.items.start);
+        let continued = continued.map(|piece| (piece.clone(), self.head_tile(&piece)));
+        Stretch { bounds, first: start.segment, continued, ends }
     }
 
     #[inline(always)]
