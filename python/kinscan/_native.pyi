@@ -36,6 +36,7 @@ __all__ = [
     "fit",
     "measure_residues",
     "minimise",
+    "residue_geometry",
     "scan",
 ]
 
@@ -52,6 +53,7 @@ def minimise(
     energy: Callable[[_Doubles], tuple[float, _Doubles]],
     arguments: dict[str, Any],
 ) -> tuple[Protein, dict[str, Any]]: ...
+def residue_geometry(atom37: bool) -> list[tuple[str, list[float]]]: ...
 
 @final
 class Forest:

@@ -31,7 +31,7 @@ mod _native {
         minimise::minimise,
         passes::{Pass, Passes},
         protein::Protein,
-        residues::{build_residues, measure_residues},
+        residues::{build_residues, measure_residues, residue_geometry},
         scan::scan,
         solve::{OpenLoop, fit},
     };

@@ -111,3 +111,9 @@ fn measure<T: Real>(
         false => call.run(place, needed(arrays.output())?, needed(arrays.output())?),
     })
 }
+
+/// The kinds' geometry, by the names of its fields.
+#[pyfunction]
+pub fn residue_geometry(atom37: bool) -> Vec<(&'static str, Vec<f64>)> {
+    kinscan::residues::geometry_table(if atom37 { Width::Atom37 } else { Width::Atom14 })
+}

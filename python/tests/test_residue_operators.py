@@ -11,7 +11,6 @@ from support import random_residues
 from torch import Tensor
 from torch._dynamo.testing import CompileCounterWithBackend
 from torch._subclasses import FakeTensorMode
-from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing._internal.two_tensor import TwoTensor
 
@@ -124,29 +123,6 @@ def test_the_operators_check_their_own_arguments(device: str) -> None:
     gradient, pull = operators.atoms_from_torsions_gradient, torsions.new_zeros(3, 14, 3)
     with pytest.raises(ValueError, match="position_gradient has shape"):
         gradient(kinds, None, None, torsions, *nothing, pull, None, *options)
-
-
-def test_other_derivatives_are_errors_and_never_zeros(device: str) -> None:
-    kinds, torsions, _ = packed([4], device)
-    positions = atoms_from_torsions(kinds, torsions).detach().requires_grad_()
-    operator = torch.ops.kinscan.atoms_from_torsions
-    for function, given in (
-        (lambda own: atoms_from_torsions(kinds, own), torsions),
-        (
-            lambda own: operator(kinds, None, None, own, *[None] * 3, 14, "iupac", False)[0],
-            torsions,
-        ),
-        (lambda own: torsions_from_atoms(kinds, own, None)[0], positions),
-    ):
-        (first,) = torch.autograd.grad(function(given).sum(), given, create_graph=True)
-        with pytest.raises(NotImplementedError, match="kinscan.*second derivative"):
-            first.sum().backward()
-        with forward_ad.dual_level(), pytest.raises(NotImplementedError, match="kinscan.*forward"):
-            function(forward_ad.make_dual(given.detach(), torch.ones_like(given)))
-        with pytest.raises(NotImplementedError, match="kinscan"):
-            torch.func.jvp(function, (given,), (given,))
-        with pytest.raises(RuntimeError, match="kinscan"):
-            torch.func.vmap(function)(given[None])
 
 
 @pytest.mark.cuda

@@ -30,9 +30,11 @@ mod cpu;
 mod gpu;
 mod kinds;
 mod measure;
+mod table;
 
 pub use batch::{Angles, Chains, Convention, Residues, Width};
 pub use build::{AtomsFromTorsions, Gradients};
 pub use measure::TorsionsFromAtoms;
+pub use table::geometry_table;
 
 pub use crate::cuda::{Input, Output, Place, Scratch};

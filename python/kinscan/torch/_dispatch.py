@@ -1,4 +1,4 @@
-"""A registered operator with a gradient, and a short cut past the dispatcher for ordinary tensors.
+"""An operator on raw memory, with a short cut past the dispatcher for ordinary tensors.
 
 Compilers, exporters and tensor subclasses need an operator. But on a batch of crops a call is nearly
 all host time, and dispatching from Python would double it. So an eager call on ordinary tensors goes
@@ -7,22 +7,19 @@ pass matters most: PyTorch runs that on another thread, where each line costs se
 """
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
+from ._derivatives import Registered, Rules, Tensors
 from ._tensors import PLAIN_TYPES, current_queue, is_watched, memory, packed
 
-Tensors = Sequence[Tensor | None]
 # Each tensor's address, and its size in bytes.
 Spans = list[tuple[int, int] | None]
 
 # Packed batches have new shapes at every step, so an operator remembers only this many.
 MOST_SHORT_CUTS = 256
-
-_library = torch.library.Library("kinscan", "FRAGMENT")
 
 
 class Operator:
@@ -35,7 +32,8 @@ class Operator:
             tensors too.
         native: Takes that layout, a target, and the spans of the tensors and then of the results. It
             refuses a span of the wrong size.
-        gradient: An operator that takes the tensors, the results' gradients and the options. Those of
+        rules: Its derivatives.
+        gradient: What `rules.pull` calls, which the short cut runs directly. It takes the tensors, the results' gradients and the options. Those of
             the results after the first may be None. It has the same layout, and returns a gradient
             for each floating-point tensor.
     """
@@ -47,19 +45,15 @@ class Operator:
         options: str,
         prepare: Callable[..., tuple[Any, list[Tensor]]],
         native: Callable[[Any, Any, Spans], None],
+        rules: Rules,
         gradient: "Operator | None" = None,
     ) -> None:
-        self.name, self.tensor_count = name, tensors.count("Tensor")
-        self.prepare, self.native, self.gradient = prepare, native, gradient
-        schema = f"{name}({tensors}, {options}) -> Tensor[]"
-        _library.define(schema, tags=(torch.Tag.pt2_compliant_tag,))
-        _library.impl(name, self.compute, "CPU")
-        _library.impl(name, self.compute, "CUDA")
-        # PyTorch's own `register_autograd` would let forward mode pass as a derivative of zero.
-        _library.impl(name, self.record, "Autograd")
-        torch.library.register_fake(f"kinscan::{name}", lambda *own: prepare(*own)[1], lib=_library)
+        self.tensor_count = tensors.count("Tensor")
+        self.prepare, self.native, self.rules, self.gradient = prepare, native, rules, gradient
         self.short_cuts: dict[Hashable, ShortCut] = {}
-        self.registered: Callable[..., list[Tensor]] = getattr(torch.ops.kinscan, name).default
+        self.registered = Registered(
+            name, f"{tensors}, {options}", self.compute, lambda *own: prepare(*own)[1], rules
+        ).call
 
     def __call__(self, tensors: Tensors, options: tuple[Any, ...]) -> Sequence[Tensor]:
         if is_watched() or (spans := ordinary_spans(tensors)) is None:
@@ -81,17 +75,6 @@ class Operator:
         spans = [None if own is None else memory(own) for own in tensors + results]
         self.native(layout, target_of(results[0]), spans)
         return results
-
-    def record(self, *arguments: Any) -> list[Tensor]:
-        if torch._C._are_functorch_transforms_active():
-            self.refuse("works with torch.autograd, but not under the torch.func transforms")
-        tensors, options = arguments[: self.tensor_count], arguments[self.tensor_count :]
-        return list(
-            apply_recorded((tensors, (self, options, None, None)), *filter(is_real, tensors))
-        )
-
-    def refuse(self, cause: str) -> NoReturn:
-        raise NotImplementedError(f"kinscan's {self.name.removesuffix('_gradient')} {cause}")
 
 
 def target_of(tensor: Tensor) -> tuple[None, Any]:
@@ -173,44 +156,26 @@ class Recorded(torch.autograd.Function):
     def forward(ctx: Any, call: tuple[Any, Any], *reals: Tensor) -> tuple[Tensor, ...]:
         """`call` holds all the tensors. Autograd is shown only the `reals` among them, which is quicker."""
         tensors, ctx.call = call
-        operator, options, short_cut, spans = call[1]
-        results: tuple[Tensor, ...]
-        if short_cut is None:
-            with torch._C._AutoDispatchBelowAutograd():
-                results = tuple(operator.registered(*tensors, *options))
-        else:
-            results = short_cut.forward(operator, tensors[0], spans)
-        if operator.gradient is not None:
-            ctx.save_for_backward(*tensors)
-            if len(results) > 1:
-                ctx.set_materialize_grads(False)
+        operator, _, short_cut, spans = call[1]
+        results: tuple[Tensor, ...] = short_cut.forward(operator, tensors[0], spans)
+        ctx.save_for_backward(*tensors)
+        if len(results) > 1:
+            ctx.set_materialize_grads(False)
         return results
 
     @staticmethod
     def backward(ctx: Any, pull: Tensor | None, *others: Tensor | None) -> tuple[Any, ...]:
         operator, options, short_cut, spans = ctx.call
-        if (gradient := operator.gradient) is None:
-            operator.refuse("has no second derivative")
-        saved = ctx.saved_tensors
-        if pull is None:
-            pull = operator.prepare(*saved, *options)[1][0].zero_()
-        pulls = (pull.contiguous(), *others, None)[: gradient.tensor_count - len(saved)]
+        saved, gradient = ctx.saved_tensors, operator.gradient
         # Whatever could trace or differentiate this pass must meet the operator.
-        dispatches = (
-            short_cut is None
-            or torch.compiler.is_compiling()
-            or torch.is_grad_enabled()
-            or forward_ad._current_level >= 0
-            or torch._C._len_torch_dispatch_stack()
-        )
-        gradients = None if dispatches else short_cut.backward(gradient, saved, spans, pulls)
-        return None, *(gradients or gradient.registered(*saved, *pulls, *options))
-
-    @staticmethod
-    def jvp(ctx: Any, *tangents: Any) -> NoReturn:
-        operator: Operator = ctx.call[0]
-        operator.refuse("has no forward-mode derivative")
+        if not (pull is None or gradient is None or torch.is_grad_enabled() or is_watched()):
+            pulls = (pull.contiguous(), *others, None)[: gradient.tensor_count - len(saved)]
+            if gradients := short_cut.backward(gradient, saved, spans, pulls):
+                return None, *gradients
+        needed = [at in short_cut.reals for at in range(len(saved))]
+        found = operator.rules.pull((*saved, *options), (pull, *others), needed)
+        return None, *(found[at] for at in short_cut.reals)
 
 
-# `Function.apply` itself only adds the handling of torch.func, which both callers have ruled out.
+# `Function.apply` itself only adds the handling of torch.func, which the caller has ruled out.
 apply_recorded: Callable[..., tuple[Tensor, ...]] = super(torch.autograd.Function, Recorded).apply

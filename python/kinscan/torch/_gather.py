@@ -47,17 +47,12 @@ class Rearrange(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         return rearrange(gradient, ctx.plan, not ctx.back), None, None
 
-    @staticmethod
-    def jvp(ctx: Any, *tangents: Tensor) -> Tensor:
-        return rearrange(tangents[0], ctx.plan, ctx.back)
-
 
 def rearrange(values: Tensor, plan: Gather, back: bool = False) -> Tensor:
     if not can_gather(values):
         # A plain call can get a batched or wrapped gradient.
         return scatter(values, sources(plan, not back, values.device), plan.lengths(back)[1])
-    in_forward_mode = torch.autograd.forward_ad._current_level >= 0
-    if in_forward_mode or (values.requires_grad and torch.is_grad_enabled()):
+    if values.requires_grad and torch.is_grad_enabled():
         result: Tensor = Rearrange.apply(values, plan, back)  # type: ignore[no-untyped-call]
         return result
     return gather(values, plan, back)

@@ -9,7 +9,9 @@ from torch import Tensor
 
 from .. import _native
 from .._residues import Layout, check_batch, check_building, check_measuring, which_shape
-from ._dispatch import Operator, Tensors
+from ._derivatives import Tensors
+from ._dispatch import Operator
+from ._residue_rules import ATOMS, TORSIONS, Gradient
 
 Prepared = tuple[Layout, list[Tensor]]
 
@@ -125,12 +127,14 @@ atoms_operator = Operator(
     BUILDING_OPTIONS,
     prepare_atoms,
     partial(_native.build_residues, False),
+    ATOMS,
     Operator(
         "atoms_from_torsions_gradient",
         f"{BUILDING}, Tensor position_gradient, Tensor? group_gradient",
         BUILDING_OPTIONS,
         prepare_atoms_gradient,
         partial(_native.build_residues, True),
+        Gradient(ATOMS),
     ),
 )
 torsions_operator = Operator(
@@ -139,11 +143,13 @@ torsions_operator = Operator(
     MEASURING_OPTIONS,
     prepare_torsions,
     partial(_native.measure_residues, False),
+    TORSIONS,
     Operator(
         "torsions_from_atoms_gradient",
         f"{MEASURING}, Tensor torsion_gradient",
         MEASURING_OPTIONS,
         prepare_torsions_gradient,
         partial(_native.measure_residues, True),
+        Gradient(TORSIONS),
     ),
 )
