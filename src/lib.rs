@@ -73,6 +73,14 @@ struct InternalCoordinatesPage;
 #[doc = include_str!("../docs/residues.md")]
 struct ResiduesPage;
 
+#[cfg(all(doctest, feature = "protein"))]
+#[doc = include_str!("../docs/arrays.md")]
+struct ArraysPage;
+
+#[cfg(all(doctest, feature = "protein"))]
+#[doc = include_str!("../docs/trajectories.md")]
+struct TrajectoriesPage;
+
 #[cfg(doctest)]
 #[doc = include_str!("../docs/scan.md")]
 struct ScanPage;

@@ -1,5 +1,7 @@
 //! What must hold for any input.
 
+mod trajectory;
+
 use std::sync::LazyLock;
 
 use kinscan::Error;
@@ -7,6 +9,7 @@ use kinscan::protein::{
     BuildOptions, InternalCoordinates, Protein, Sequence, TorsionName, TorsionTable,
 };
 use kinscan::structure::{Altlocs, Format, Selection, Structure};
+pub use trajectory::check_trajectory;
 
 /// Reading never panics, and what is read comes back from each format that can hold it.
 pub fn check_structure(bytes: &[u8]) {

@@ -9,6 +9,7 @@ import sys as _sys
 
 from . import _native
 from ._forest import Batch, Forest
+from ._frames import Frames, Trajectory
 from ._mask import MoveMask
 from ._minimise import Minimum, minimise
 from ._passes import Ensemble, Plan
@@ -23,11 +24,13 @@ __all__ = [
     "Ensemble",
     "Fit",
     "Forest",
+    "Frames",
     "Minimum",
     "MoveMask",
     "Plan",
     "Protein",
     "StrainWarning",
+    "Trajectory",
     "atoms_from_torsions",
     "close_loop",
     "fit",

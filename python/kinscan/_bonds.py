@@ -1,6 +1,6 @@
 """A protein's bonds as a table, and as the arrays that the extension takes."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -19,9 +19,7 @@ def to_table(columns: Columns) -> dict[str, NDArray[Any]]:
     return {"first": first, "second": second, "order": orders, "kind": np.array(_KINDS)[kinds]}
 
 
-def from_table(
-    bonds: Mapping[str, ArrayLike] | ArrayLike, are_metals: Callable[[], list[bool]]
-) -> Columns:
+def from_table(bonds: Mapping[str, ArrayLike] | ArrayLike) -> Columns:
     """The columns of a table as `to_table` makes it, of a data frame, or of pairs of atoms."""
     table: Any = bonds
     if not hasattr(table, "keys"):
@@ -40,10 +38,8 @@ def from_table(
         orders = np.ascontiguousarray(table["order"], np.float64)
         check_shape("order", orders.shape, shape)
     if "kind" not in table:
-        # The extension refuses an index that is out of range.
-        metals = np.array(are_metals())
-        kinds = metals.take(first, mode="clip") | metals.take(second, mode="clip")
-        return first, second, orders, kinds.astype(np.int64)
+        # The extension then tells metals' bonds from the others.
+        return first, second, orders, np.full(shape, -1, np.int64)
     names = np.asarray(table["kind"], np.str_)
     check_shape("kind", names.shape, shape)
     if unknown := set(names.tolist()) - set(_KINDS):

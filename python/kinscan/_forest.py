@@ -82,6 +82,25 @@ class Forest(Forests):
         )
 
     @classmethod
+    def from_bonds(
+        cls, bonds: ArrayLike, node_count: int | None = None, *, roots: ArrayLike = ()
+    ) -> "Forest":
+        """A forest along the bonds of any graph. A ring is cut at whichever of its bonds comes last.
+
+        Args:
+            bonds: Pairs of nodes `(bonds, 2)`.
+            node_count: By default, just enough for the bonds.
+            roots: At most one node of each connected part. By default it is the lowest.
+        """
+        pairs = np.asarray(bonds) if np.size(bonds) else np.empty((0, 2), np.int64)
+        check_shape("bonds", pairs.shape, (len(np.atleast_1d(pairs)), 2))
+        ends = indices("bonds", pairs.ravel())
+        count = int(ends.max(initial=-1)) + 1 if node_count is None else node_count
+        if count < 0:
+            raise ValueError(f"a forest cannot have {count} nodes")
+        return cls._wrap(_native.Forest.from_bonds(count, ends, indices("roots", np.ravel(roots))))
+
+    @classmethod
     def _wrap(cls, native: _native.Forest) -> "Forest":
         forest = cls.__new__(cls)
         forest._native = native

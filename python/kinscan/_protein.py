@@ -3,15 +3,16 @@
 import os
 import warnings
 import zlib
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _bonds
-from ._arrays import Doubles, Indices, cached, check_type, doubles, frozen
+from . import _bonds, _frames, _tables
+from ._arrays import Doubles, Indices, cached, check_shape, check_type, doubles, frozen, indices
 from ._forest import Forest
+from ._frames import Dihedrals, Trajectory, on_host
 from ._mask import MoveMask
 from ._native import Places
 from ._native import Protein as NativeProtein
@@ -51,7 +52,7 @@ class Protein(Versioned):
     _checked: bool
 
     def __init__(self) -> None:
-        raise TypeError("make a protein with Protein.read or Protein.build")
+        raise TypeError("make a protein with Protein.read, Protein.build or Protein.from_arrays")
 
     @classmethod
     def _wrap(cls, native: NativeProtein) -> "Protein":
@@ -72,10 +73,102 @@ class Protein(Versioned):
         torsions over those are undefined. It also warns of atoms that are left out for having no
         coordinates.
         """
-        native = NativeProtein.read(path)
+        return cls._with_warnings(NativeProtein.read(path), f"{os.fspath(path)}: ")
+
+    @classmethod
+    def _with_warnings(cls, native: NativeProtein, place: str = "") -> "Protein":
         for warning in filter(None, [*native.file_warnings(), native.warning()]):
-            warnings.warn(f"{os.fspath(path)}: {warning}", stacklevel=2)
+            warnings.warn(place + warning, stacklevel=3)
         return cls._wrap(native)
+
+    @classmethod
+    def from_text(cls, text: str | bytes) -> "Protein":
+        """As `read`, from a file's contents. Bytes may be gzipped."""
+        contents = text.encode() if isinstance(text, str) else bytes(memoryview(text))
+        return cls._with_warnings(NativeProtein.from_text(contents))
+
+    @classmethod
+    def from_arrays(
+        cls,
+        atoms: Mapping[str, ArrayLike],
+        positions: ArrayLike,
+        bonds: Mapping[str, ArrayLike] | ArrayLike | None = None,
+        box: ArrayLike | None = None,
+    ) -> "Protein":
+        """The protein whose atom `i` is row `i` of a table.
+
+        Args:
+            atoms: Columns as `atoms()` gives them, in a mapping, data frame or structured array.
+                A column may be one value for all atoms. A protein needs name, residue_name and
+                residue_number, and a small molecule only element.
+            positions: `(atoms, 3)`, in ångströms.
+            bonds: All of them, as `with_bonds` takes them. By default they are found as for a file.
+            box: The periodic box, across which molecules may be split: its edges `(3, 3)`, its
+                three lengths, or those and three angles in degrees.
+        """
+        given = on_host(positions)
+        points = doubles("positions", given, (*np.shape(given)[-2:-1], 3))
+        edges = None if box is None else doubles("box", _frames.box_vectors(box), (3, 3))
+        native = NativeProtein.from_arrays(
+            _tables.atom_columns(atoms, len(points)),
+            points,
+            None if bonds is None else _bonds.from_table(on_host(bonds)),
+            edges.tolist() if edges is not None and edges.any() else None,
+        )
+        return cls._with_warnings(native)
+
+    @classmethod
+    def from_atom37(
+        cls,
+        kinds: str | ArrayLike,
+        positions: ArrayLike,
+        mask: ArrayLike,
+        *,
+        residue_numbers: ArrayLike | None = None,
+        chains: ArrayLike = "A",
+        b_factors: ArrayLike = 0.0,
+    ) -> "Protein":
+        """The protein of arrays or tensors in AlphaFold's atom37 layout.
+
+        Args:
+            kinds: One-letter codes, or each residue's place in "ARNDCQEGHILKMFPSTWYV", with X or 20
+                for an unknown one.
+            positions: `(residues, 37, 3)`.
+            mask: Whether each place `(residues, 37)` has an atom. A row with none is padding.
+            residue_numbers: By default the rows of each chain count from 1.
+            chains: Each residue's chain id, or a number from 0 for A, B and so on.
+            b_factors: For each residue or each place; a predictor's confidence goes here.
+        """
+        rows = _tables.padded_columns(
+            37, kinds, positions, mask, residue_numbers, chains, b_factors
+        )
+        return cls._with_warnings(NativeProtein.from_padded(True, *rows))
+
+    @classmethod
+    def from_atom14(
+        cls,
+        kinds: str | ArrayLike,
+        positions: ArrayLike,
+        mask: ArrayLike,
+        *,
+        residue_numbers: ArrayLike | None = None,
+        chains: ArrayLike = "A",
+        b_factors: ArrayLike = 0.0,
+    ) -> "Protein":
+        """As `from_atom37`, with 14 places for each residue."""
+        rows = _tables.padded_columns(
+            14, kinds, positions, mask, residue_numbers, chains, b_factors
+        )
+        return cls._with_warnings(NativeProtein.from_padded(False, *rows))
+
+    @classmethod
+    def from_rdkit(cls, molecule: Any, conformer: int = -1) -> "Protein":
+        """An RDKit molecule's atoms, charges and bonds, at the conformer with this id or the first.
+
+        Atoms keep their order, and their PDB labels if they have any. Others are named C1, C2, O3
+        and so on, in residue A:1, which is called UNL. Aromatic rings get alternating bond orders.
+        """
+        return cls.from_arrays(*_tables.rdkit_tables(molecule, conformer))
 
     @classmethod
     def build(
@@ -127,19 +220,32 @@ class Protein(Versioned):
         chosen = numbers, ids
         return self._derive(self._native.select(chosen, altlocs, waters, hydrogens))
 
-    def write(self, path: str | os.PathLike[str], positions: ArrayLike | None = None) -> None:
+    def write(
+        self,
+        path: str | os.PathLike[str],
+        positions: ArrayLike | None = None,
+        *,
+        box: ArrayLike | None = None,
+    ) -> None:
         """Writes a .pdb or .cif file, gzipped if the name ends in .gz, whole or not at all.
 
         In the format that was read, it keeps every record of that file which is still true.
 
-        `positions` replace the protein's own. A stack `(..., atoms, 3)` is written as models.
+        `positions` replace the protein's own. A stack `(..., atoms, 3)` is written as models, or as
+        the frames of an .xtc, .dcd or .npy file. XTC and DCD take one `box` or one for each frame,
+        in the forms of `torsions`; by default they get the protein's periodic box.
         """
-        if positions is None:
+        is_stack = box is not None or os.fsdecode(path).lower().endswith((".xtc", ".dcd", ".npy"))
+        if positions is None and not is_stack:
             return self._native.write(path, None)
-        points = doubles("positions", positions, self.positions.shape, stacked=True)
-        if points.ndim == 2:
-            return self._native.with_positions(points).write(path, None)
-        return self._native.write(path, points)
+        given = self.positions if positions is None else positions
+        points, boxes = _frames.stack_and_boxes(given, box, len(self.positions))
+        if not np.isfinite(points).all():
+            raise ValueError("positions has a number that is not finite")
+        if points.ndim == 2 and not is_stack:
+            return self._native.with_positions(points.astype(np.float64)).write(path, None)
+        arrays = _frames.memory(points), _frames.memory(boxes)
+        return self._native.write(path, (points.itemsize == 8, arrays))
 
     @cached
     def forest(self) -> Forest:
@@ -153,6 +259,10 @@ class Protein(Versioned):
     @cached
     def _atom37(self) -> Places:
         return self._places(atom37=True)
+
+    @cached
+    def _padded_rows(self) -> bytes:
+        return self._native.padded_rows().astype("<i4").tobytes()
 
     def _places(self, atom37: bool) -> Places:
         atoms, kinds = self._native.padded(atom37)
@@ -192,7 +302,7 @@ class Protein(Versioned):
         `bonds` is a table as `bonds()` gives it, or pairs of atoms `(bonds, 2)`. Order and kind may
         be left out. A bond to a metal then has the kind "metal", and the tree never runs along it.
         """
-        columns = _bonds.from_table(bonds, self._native.are_metals)
+        columns = _bonds.from_table(bonds)
         return self._derive(self._native.with_bonds(columns))
 
     def with_tree(
@@ -216,25 +326,110 @@ class Protein(Versioned):
         """A table with a row for each atom, as columns that `pandas.DataFrame` takes.
 
         They are model, chain, residue_number, insertion_code, residue_name, name, altloc, element,
-        occupancy, b_factor and hetero.
+        occupancy, b_factor, hetero, charge and segment.
         """
         return _columns(self._native.atoms())
 
-    def torsion(self, torsion: str) -> float:
-        """One torsion, such as "A:30:psi", in the first model and at the first altloc."""
-        return self._native.torsion(torsion)
+    @overload
+    def torsion(self, torsion: str) -> float: ...
+    @overload
+    def torsion(
+        self,
+        torsion: str | ArrayLike,
+        positions: ArrayLike | Trajectory | None = None,
+        *,
+        box: ArrayLike | None = None,
+    ) -> Any: ...
+    def torsion(
+        self,
+        torsion: str | ArrayLike,
+        positions: ArrayLike | Trajectory | None = None,
+        *,
+        box: ArrayLike | None = None,
+    ) -> Any:
+        """One torsion, such as "A:30:psi", in the first model and at the first altloc.
 
-    def torsions(self) -> dict[str, NDArray[Any]]:
+        `torsion` may also be a list of names, or the indices `(..., 4)` of any atoms. `positions`
+        and `box` are as for `torsions`. The result has the stack's axes, and then the list's.
+        """
+        if isinstance(torsion, str) and positions is None and box is None:
+            return self._native.torsion(torsion)
+        asked = np.asarray(on_host(torsion))
+        if asked.dtype.kind in "UO" or asked.shape == (0,):
+            shape, ids = asked.shape, tuple(asked.ravel().tolist())
+            chosen = self._dihedrals(
+                ("ids", ids), lambda: np.array(self._native.atoms_of(ids), np.int64)
+            )
+        else:
+            shape = check_shape("torsion", asked.shape, (4,), stacked=True)
+            atoms = indices("the atoms of torsions", asked.ravel())
+            if atoms.min(initial=0) < 0:
+                raise ValueError(f"a torsion cannot have the atom {atoms.min()}")
+            chosen = self._dihedrals(atoms.tobytes(), lambda: atoms.copy())
+        angles = chosen.measure(self.positions if positions is None else positions, box)
+        return angles.reshape((*angles.shape[:-1], *shape))[()]
+
+    def torsions(
+        self,
+        positions: ArrayLike | Trajectory | None = None,
+        *,
+        box: ArrayLike | None = None,
+        names: str | Iterable[str] | None = None,
+    ) -> dict[str, Any]:
         """A table with a row for each amino acid and nucleotide of every model.
 
         Its columns are model, chain, residue_number, insertion_code and residue_name, then phi,
         psi, omega, chi1 to chi4, alpha to zeta and chi: in radians, and NaN where undefined.
+
+        Args:
+            positions: A stack of frames `(..., atoms, 3)` or a `Trajectory`, in place of the
+                protein's own positions. Each torsion's column is then `(..., residues)`, in the
+                stack's precision. A tensor is measured where it is, and gives differentiable tensors.
+            box: The periodic box that the frames are wrapped into, or one for each: its edges
+                `(..., 3, 3)`, its lengths and angles in degrees `(..., 6)`, or its lengths `(3,)`.
+                The protein's own box is not used, since a simulation's changes.
+            names: The only torsions to measure, such as `["phi", "psi"]`.
         """
-        if not self._checked and (warning := self._native.warning()):
-            warnings.warn(warning, stacklevel=2)
-        names, labels, values, _ = self._native.torsions()
-        table = _columns(labels)
-        return table | dict(zip(names, values.reshape(-1, len(names)).T.copy(), strict=True))
+        labels, known = self._torsion_atoms
+        wanted = list(known if names is None else _listed(names))
+        if unknown := set(wanted) - set(known):
+            raise ValueError(f"{min(unknown)!r} is not one of the torsions {', '.join(known)}")
+        table = {name: column.copy() for name, column in labels.items()}
+        if positions is None and box is None:
+            if not self._checked and (warning := self._native.warning()):
+                warnings.warn(warning, stacklevel=2)
+            values = self._native.torsions()[2].reshape(-1, len(known)).T.copy()
+            columns = dict(zip(known, values, strict=True))
+            return table | {name: columns[name] for name in wanted}
+
+        # A column that is undefined throughout, such as a protein's alpha, takes no time or memory.
+        present = [name for name in wanted if known[name].max(initial=-1) >= 0]
+        chosen = self._dihedrals(
+            tuple(present),
+            lambda: np.array([known[it] for it in present], np.int64, ndmin=3).swapaxes(0, 1),
+        )
+        angles = chosen.measure(self.positions if positions is None else positions, box)
+        shape = (*angles.shape[:-1], len(table["model"]))
+        angles = angles.reshape(*shape, len(present))
+        columns = {name: angles[..., place] for place, name in enumerate(present)}
+        undefined = _frames.undefined_like(angles, shape)
+        return table | {name: columns.get(name, undefined) for name in wanted}
+
+    @cached
+    def _torsion_atoms(self) -> tuple[dict[str, NDArray[Any]], dict[str, Indices]]:
+        """The labels of the rows of `torsions()`, and the atoms `(residues, 4)` of each column."""
+        names, labels, atoms = self._native.torsion_atoms()
+        columns = atoms.reshape(-1, len(names), 4).swapaxes(0, 1)
+        return _columns(labels), dict(zip(names, columns, strict=True))
+
+    def _dihedrals(self, key: Hashable, atoms: Callable[[], Indices]) -> Dihedrals:
+        """The last few lists are kept, since each has a copy on the cards that it has run on."""
+        kept: dict[Hashable, Dihedrals] = vars(self).setdefault("_lists", {})
+        if (found := kept.get(key)) is None:
+            if len(kept) >= 16:
+                kept.clear()
+            found = kept[key] = Dihedrals(self._native, atoms().reshape(-1, 4))
+        return found
 
     def torsion_indices(self) -> dict[str, Indices]:
         """For each torsion of `torsions()`, its place in the flattened internal coordinates.

@@ -51,6 +51,22 @@ impl Forest {
         })
     }
 
+    #[staticmethod]
+    fn from_bonds(
+        py: Python<'_>,
+        node_count: usize,
+        ends: PyReadonlyArray1<'_, i64>,
+        roots: PyReadonlyArray1<'_, i64>,
+    ) -> PyResult<Self> {
+        let (ends, roots) = (ends.as_slice()?, roots.as_slice()?);
+        detached(py, || {
+            let (ends, roots) =
+                (nodes("bonds", ends, node_count)?, nodes("roots", roots, node_count)?);
+            kinematics::Forest::from_bonds(node_count, ends.as_chunks().0.iter().copied(), roots)
+                .map(Self)
+        })
+    }
+
     fn node_count(&self) -> usize {
         self.0.node_count()
     }

@@ -5,8 +5,10 @@
 mod arrays;
 mod batch;
 mod call;
+mod columns;
 mod foreign;
 mod forest;
+mod frames;
 mod gather;
 mod interruptible;
 mod minimise;
@@ -27,6 +29,7 @@ mod _native {
     use crate::{
         batch::Batch,
         forest::Forest,
+        frames::{Dihedrals, Trajectory, box_vectors},
         gather::{Gather, Padding, Places},
         minimise::minimise,
         passes::{Pass, Passes},

@@ -2,18 +2,19 @@
 
 use std::path::PathBuf;
 
+use kinscan::Result;
 use kinscan::protein::{
     self, BuildOptions, Edit, FoldTree, InternalCoordinates, MoveMask, Sequence,
 };
-use kinscan::structure::{ConformerWriter, Format, Name, OutputFile, Selection, Structure};
-use kinscan::{Error, Result};
+use kinscan::structure::{Cell, Name, Selection, Structure};
 use numpy::{PyArray1, PyArray2, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::call::{detached, exception, indices, matrix, rows};
+use crate::foreign::Memory;
 use crate::forest::Forest;
-use crate::tables;
+use crate::{columns, frames, tables};
 
 /// A rule of a move mask: a kind or a torsion, its residues, and whether it frees them.
 pub type Rule = (String, Option<String>, bool);
@@ -28,6 +29,48 @@ impl Protein {
     #[staticmethod]
     fn read(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
         detached(py, || protein::Protein::read(path).map(Self))
+    }
+
+    #[staticmethod]
+    fn from_text(py: Python<'_>, text: &[u8]) -> PyResult<Self> {
+        detached(py, || protein::Protein::from_text(text).map(Self))
+    }
+
+    #[staticmethod]
+    fn from_arrays(
+        py: Python<'_>,
+        atoms: columns::AtomColumns,
+        positions: PyReadonlyArrayDyn<'_, f64>,
+        bonds: Option<tables::Bonds<'_>>,
+        edges: Option<[[f64; 3]; 3]>,
+    ) -> PyResult<Self> {
+        let positions = rows(&positions)?;
+        let structure = detached(py, || {
+            Structure::from_rows(
+                &atoms.rows()?,
+                positions,
+                edges.map(Cell::from_vectors).transpose()?,
+            )
+        })?;
+        let bonds = bonds.map(|bonds| bonds.read(structure.atoms())).transpose()?;
+        detached(py, || match bonds {
+            Some(bonds) => protein::Protein::from_bonds(structure, bonds).map(Self),
+            None => Ok(Self(protein::Protein::new(structure))),
+        })
+    }
+
+    #[staticmethod]
+    fn from_padded(
+        py: Python<'_>,
+        atom37: bool,
+        labels: columns::PaddedLabels,
+        places: PyReadonlyArrayDyn<'_, f64>,
+    ) -> PyResult<Self> {
+        let places = rows(&places)?;
+        detached(py, || match atom37 {
+            true => protein::Protein::from_atom37(&columns::padded(&labels, places)?).map(Self),
+            false => protein::Protein::from_atom14(&columns::padded(&labels, places)?).map(Self),
+        })
     }
 
     /// The protein, and a description of each ring that was strained.
@@ -82,7 +125,7 @@ impl Protein {
         records: Option<&[u8]>,
     ) -> PyResult<Self> {
         let positions = rows(&positions)?;
-        let bonds = bonds.map(|bonds| bonds.read()).transpose()?;
+        let bonds = bonds.map(|bonds| bonds.read(&[])).transpose()?;
         detached(py, || {
             let mut file = InternalCoordinates::from_json(labels)?;
             if let Some(text) = records {
@@ -97,12 +140,8 @@ impl Protein {
     }
 
     fn with_bonds(&self, py: Python<'_>, bonds: tables::Bonds<'_>) -> PyResult<Self> {
-        let bonds = bonds.read()?;
+        let bonds = bonds.read(self.0.structure().atoms())?;
         detached(py, || protein::Protein::from_bonds(self.0.structure().clone(), bonds).map(Self))
-    }
-
-    fn are_metals(&self) -> Vec<bool> {
-        self.0.structure().atoms().iter().map(|atom| atom.element.is_metal()).collect()
     }
 
     /// What the reader left out.
@@ -133,16 +172,18 @@ impl Protein {
         })
     }
 
+    /// Writes the structure, or else the positions and boxes of a stack, in `f64` or not.
     fn write(
         &self,
         py: Python<'_>,
         path: PathBuf,
-        conformers: Option<PyReadonlyArrayDyn<'_, f64>>,
+        stack: Option<(bool, [Memory; 2])>,
     ) -> PyResult<()> {
-        let conformers = conformers.as_ref().map(rows).transpose()?;
-        detached(py, || match conformers {
-            None => self.0.structure().write(path),
-            Some(positions) => write_conformers(self.0.structure(), path, positions),
+        let structure = self.0.structure();
+        detached(py, || match stack {
+            None => structure.write(path),
+            Some((true, arrays)) => frames::write::<f64>(structure, path, arrays),
+            Some((false, arrays)) => frames::write::<f32>(structure, path, arrays),
         })
     }
 
@@ -249,6 +290,33 @@ impl Protein {
         tables::torsions(py, &self.0)
     }
 
+    fn torsion_atoms<'py>(&self, py: Python<'py>) -> PyResult<tables::TorsionAtoms<'py>> {
+        tables::torsion_atoms(py, &self.0)
+    }
+
+    /// The four atoms of each of these torsions.
+    fn atoms_of(&self, py: Python<'_>, ids: Vec<String>) -> PyResult<Vec<[usize; 4]>> {
+        detached(py, || ids.iter().map(|id| Ok(self.0.torsion(id.parse()?)?.atoms)).collect())
+    }
+
+    /// A row of `atoms` that is all negative has no torsion.
+    fn dihedrals(
+        &self,
+        py: Python<'_>,
+        atoms: PyReadonlyArrayDyn<'_, i64>,
+    ) -> PyResult<frames::Dihedrals> {
+        let atoms = rows(&atoms)?.iter().map(|row: &[i64; 4]| {
+            row.iter().any(|&atom| atom >= 0).then(|| row.map(|atom| atom as usize))
+        });
+        detached(py, || self.0.dihedrals(atoms).map(frames::Dihedrals))
+    }
+
+    /// For each row of a padded layout, its row among the monomers.
+    fn padded_rows<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<i64>> {
+        let monomers = Vec::from_iter(self.0.monomers());
+        indices(py, self.0.atom14().iter().map(|row| monomers.binary_search(&row.residue).ok()))
+    }
+
     fn padded<'py>(&self, py: Python<'py>, atom37: bool) -> PyResult<tables::Padded<'py>> {
         if atom37 {
             Ok(tables::padded(py, &detached(py, || Ok(self.0.atom37()))?))
@@ -256,17 +324,6 @@ impl Protein {
             Ok(tables::padded(py, &detached(py, || Ok(self.0.atom14()))?))
         }
     }
-}
-
-fn write_conformers(structure: &Structure, path: PathBuf, positions: &[[f64; 3]]) -> Result<()> {
-    let format = Format::of_path(&path).ok_or_else(|| {
-        Error::InvalidInput(format!("{}: the name must end in .pdb or .cif", path.display()))
-    })?;
-    let mut writer = ConformerWriter::new(structure, OutputFile::create(path)?, format)?;
-    for conformer in positions.chunks(structure.atoms().len()) {
-        writer.write(conformer)?;
-    }
-    writer.finish()?.commit()
 }
 
 pub fn move_mask(rules: &[Rule]) -> Result<MoveMask> {

@@ -1,7 +1,7 @@
 //! A protein's atoms, bonds, torsions and padded layouts, as columns.
 
 use kinscan::protein::{Bond, BondKind, PaddedResidue, Protein, TorsionName};
-use kinscan::structure::{BondOrder, Structure};
+use kinscan::structure::{Atom, BondOrder, Structure};
 use numpy::{Element, PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -12,6 +12,9 @@ use crate::call::{detached, indices};
 /// The torsions' names, the monomers' labels, and a flat row a monomer of values and of indices.
 pub type Torsions<'py> =
     (Vec<&'static str>, Bound<'py, PyDict>, Column<'py, f64>, Column<'py, i64>);
+
+/// The torsions' names, the monomers' labels, and a flat row a monomer of four atoms a name.
+pub type TorsionAtoms<'py> = (Vec<String>, Bound<'py, PyDict>, Column<'py, i64>);
 
 /// A flat row of atom indices for each residue, and each residue's kind.
 pub type Padded<'py> = (Column<'py, i64>, Column<'py, i64>);
@@ -58,6 +61,10 @@ pub fn atoms<'py>(py: Python<'py>, structure: &Structure) -> PyResult<Bound<'py,
     table.set_item("occupancy", numbers(py, atoms().map(|atom| atom.occupancy)))?;
     table.set_item("b_factor", numbers(py, atoms().map(|atom| atom.b_factor)))?;
     table.set_item("hetero", numbers(py, atoms().map(|atom| atom.hetero)))?;
+    table.set_item("charge", numbers(py, atoms().map(|atom| atom.charge)))?;
+    let segments =
+        structure.chains().iter().flat_map(|it| it.atoms().map(|_| it.segment_id.as_str()));
+    table.set_item("segment", texts(segments))?;
     Ok(table)
 }
 
@@ -78,6 +85,18 @@ pub fn torsions<'py>(py: Python<'py>, protein: &Protein) -> PyResult<Torsions<'p
     let names = TorsionName::ALL.iter().map(|name| name.as_str()).collect();
     let labels = residue_labels(py, protein.structure(), first_atoms.into_iter())?;
     Ok((names, labels, PyArray1::from_vec(py, values), indices(py, places)))
+}
+
+/// As [`torsions`], with each torsion's four atoms, or −1, in place of its value and its index.
+pub fn torsion_atoms<'py>(py: Python<'py>, protein: &Protein) -> PyResult<TorsionAtoms<'py>> {
+    let of_residue =
+        |residue| TorsionName::ALL.iter().map(move |&it| protein.torsion_atoms(residue, it));
+    let atoms: Vec<_> = detached(py, || Ok(protein.monomers().flat_map(of_residue).collect()))?;
+    let atoms = atoms.into_iter().flat_map(|atoms| atoms.map_or([None; 4], |it| it.map(Some)));
+    let names = TorsionName::ALL.iter().map(TorsionName::to_string).collect();
+    let (structure, monomers) = (protein.structure(), Vec::from_iter(protein.monomers()));
+    let first_atoms = monomers.iter().map(|&it| structure.residues()[it].atoms().start);
+    Ok((names, residue_labels(py, structure, first_atoms)?, indices(py, atoms)))
 }
 
 pub fn padded<'py, const WIDTH: usize>(
@@ -121,7 +140,8 @@ pub fn bonds<'py>(py: Python<'py>, bonds: &[Bond]) -> BondColumns<'py> {
 }
 
 impl Bonds<'_> {
-    pub fn read(&self) -> PyResult<Vec<Bond>> {
+    /// A bond whose kind is negative is a metal's if either of its `atoms` is a metal.
+    pub fn read(&self, atoms: &[Atom]) -> PyResult<Vec<Bond>> {
         let ends = self.0.as_slice()?.iter().zip(self.1.as_slice()?);
         let rows = ends.zip(self.2.as_slice()?).zip(self.3.as_slice()?);
         rows.map(|(((&first, &second), &order), &kind)| {
@@ -131,6 +151,8 @@ impl Bonds<'_> {
                 return Err(refuse("has a negative index"));
             };
             let mut bond = Bond::new([first, second]);
+            let is_metal = |&atom: &usize| atoms.get(atom).is_some_and(|it| it.element.is_metal());
+            let kind = if kind < 0 { bond.atoms.iter().any(is_metal).into() } else { kind };
             bond.kind = *KINDS.get(kind as usize).ok_or_else(|| refuse("is of no known kind"))?;
             bond.order = ORDERS.iter().find(|it| it.1 == order).map(|it| it.0);
             match bond.order.is_some() || order.is_nan() {

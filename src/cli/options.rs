@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use clap::{Args, ValueEnum};
 use kinscan::protein::{Protein, ResidueRange, TorsionTable};
 use kinscan::structure::{Altlocs, Name, Selection, Structure};
+use kinscan::trajectory::FrameFormat;
 
 use crate::messages::{about, count, say, usage};
 
@@ -64,39 +65,70 @@ impl Atoms {
 
     /// As `read`, for the commands that make many models of one.
     pub fn read_one_model(&self, path: &Path) -> Result<Protein> {
-        let mut structure = self.read_structure(path)?;
-        if let [first, _, ..] = structure.models() {
-            let (path, count, number) = (path.display(), structure.models().len(), first.number);
-            let choice = format!("using model {number} (--model chooses another)");
-            say("note", format_args!("{path} has {count} models; {choice}"));
-            let mut selection = Selection::default();
-            selection.models = vec![number];
-            structure = structure.select(&selection)?;
-        }
-        Ok(checked(path, structure))
+        Ok(checked(path, first_model(path, self.read_structure(path)?)?))
+    }
+
+    /// As `read_one_model`. Also gives each chosen atom's index in that model of the file, and the
+    /// number of atoms there.
+    pub fn read_topology(&self, path: &Path) -> Result<(Protein, Vec<usize>, usize)> {
+        let whole = read_whole(path)?;
+        // Each atom takes its index through the selection, in place of its position.
+        let marks = (0..whole.atoms().len()).map(|atom| [atom as f64; 3]);
+        let chosen = first_model(path, self.select(path, whole.with_positions(marks.collect())?)?)?;
+        let atoms = Vec::from_iter(chosen.positions().iter().map(|mark| mark[0] as usize));
+        let model = whole.models()[whole.model_of(atoms[0])].atoms();
+        let chosen =
+            chosen.with_positions(atoms.iter().map(|&it| whole.positions()[it]).collect())?;
+        Ok((
+            checked(path, chosen),
+            atoms.iter().map(|atom| atom - model.start).collect(),
+            model.len(),
+        ))
     }
 
     /// As `read`, with no bonds found.
     pub fn read_structure(&self, path: &Path) -> Result<Structure> {
-        if path == Path::new("-") {
-            return Err(usage("a structure on standard input is /dev/stdin"));
-        }
+        self.select(path, read_whole(path)?)
+    }
+
+    fn select(&self, path: &Path, structure: Structure) -> Result<Structure> {
         let mut selection = Selection::default();
         selection.models.clone_from(&self.model);
         selection.chains.clone_from(&self.chain);
         selection.altlocs = self.altloc.unwrap_or_default();
         selection.waters = !self.no_waters;
         selection.hydrogens = !self.no_hydrogens;
-        let structure = Structure::read(path)?;
-        structure
-            .warnings()
-            .iter()
-            .for_each(|text| say("warning", format_args!("{}: {text}", path.display())));
         if selection == Selection::default() {
             return Ok(structure);
         }
         structure.select(&selection).map_err(|error| anyhow!(about(path, error)))
     }
+}
+
+fn read_whole(path: &Path) -> Result<Structure> {
+    if path == Path::new("-") {
+        return Err(usage("a structure on standard input is /dev/stdin"));
+    }
+    if let Some(FrameFormat::Xtc | FrameFormat::Dcd) = FrameFormat::of_path(path) {
+        let advice = "`kinscan torsions STRUCTURE --trajectory FILE` measures one";
+        bail!("{}: a trajectory does not name its atoms; {advice}", path.display());
+    }
+    let structure = Structure::read(path)?;
+    for text in structure.warnings() {
+        say("warning", format_args!("{}: {text}", path.display()));
+    }
+    Ok(structure)
+}
+
+/// The first model, after a note if there are others.
+fn first_model(path: &Path, structure: Structure) -> Result<Structure> {
+    let [first, _, ..] = structure.models() else { return Ok(structure) };
+    let (path, count, number) = (path.display(), structure.models().len(), first.number);
+    let choice = format!("using model {number} (--model chooses another)");
+    say("note", format_args!("{path} has {count} models; {choice}"));
+    let mut selection = Selection::default();
+    selection.models = vec![number];
+    Ok(structure.select(&selection)?)
 }
 
 /// The structure's protein, after a warning if it has impossible bonds.

@@ -1,6 +1,6 @@
 //! One output: a file that appears whole or not at all, or standard output.
 
-use std::io::{self, BufWriter, ErrorKind, Seek, SeekFrom, Stdout, Write};
+use std::io::{self, BufWriter, ErrorKind, IsTerminal, Seek, SeekFrom, Stdout, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -58,6 +58,10 @@ impl Output {
             return Err(usage(is_an_input(path)));
         }
         Self::create(path)
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        matches!(self, Self::Standard(sink) if sink.get_ref().is_terminal())
     }
 
     /// Lets the reader of standard output see what has been written so far.
@@ -302,6 +306,11 @@ impl TableOutput {
             )));
         }
         let plain = without(&self.path, "gz");
+        if ["npy", "xtc", "dcd"].iter().any(|it| has_extension(&plain, it)) {
+            return Err(usage(format!(
+                "{shown}: this output is a table; only with --trajectory can it be a plain .npy file"
+            )));
+        }
         if ["tsv", "xlsx", "xls", "ods", "parquet"].iter().any(|it| has_extension(&plain, it)) {
             return Err(usage(format!("{shown}: kinscan does not write that format")));
         }

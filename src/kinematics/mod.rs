@@ -46,6 +46,7 @@ mod pass;
 mod passes;
 mod plan;
 pub(crate) mod real;
+mod spanning;
 mod topology;
 
 pub use batch::{Batch, Forests};

@@ -37,6 +37,12 @@ pub(in crate::protein) const LONGEST_LINK: f64 = 5.0;
 /// and nitrogen that makes 3 Å, past the most strained peptide bond of any predictor.
 const IMPOSSIBLE_EXCESS: f64 = 1.5;
 
+/// The greatest distance at which two of `atoms` can be bonded.
+pub(in crate::protein) fn longest_bond(atoms: &[Atom], pair: [u32; 2]) -> f64 {
+    let radii = pair.iter().map(|&atom| atoms[atom as usize].element.covalent_radius());
+    radii.sum::<f64>() + IMPOSSIBLE_EXCESS
+}
+
 /// A vector between two atoms as they are listed or, if they would be neighbours but for the box,
 /// between those neighbours.
 #[inline]

@@ -24,10 +24,11 @@ pub(crate) mod topology;
 mod torsions;
 
 pub use crate::plot::Ramachandran;
+pub use formats::arrays::PaddedAtoms;
 pub use formats::file::InternalCoordinates;
 pub use formats::layout::PaddedResidue;
 pub use formats::sequence::Sequence;
-pub use formats::table::TorsionTable;
+pub use formats::table::{FrameTable, TorsionTable};
 pub use model::Protein;
 pub use modelling::build::BuildOptions;
 pub use modelling::edit::Edit;

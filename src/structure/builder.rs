@@ -270,7 +270,7 @@ fn close<T>(items: &mut [T], span: impl Fn(&mut T) -> &mut Span, end: usize) {
     }
 }
 
-fn check(structure: &Structure, links: &[Link]) -> Result<(), String> {
+pub(super) fn check(structure: &Structure, links: &[Link]) -> Result<(), String> {
     let printable = |code: Option<char>| code.is_none_or(|code| code.is_ascii_graphic());
     for residue in structure.residues() {
         for index in residue.atoms() {

@@ -1,10 +1,12 @@
 //! Many frames of one topology: XTC and DCD files, and the torsions of a stack of frames.
 //!
-//! A [`Trajectory`] streams frames from files, and a [`FrameWriter`] writes them. Lengths are in
-//! ångströms, whatever the file's own unit is.
+//! A [`Trajectory`] streams frames from files, a [`FrameWriter`] writes them, and [`Dihedrals`]
+//! measures them. Lengths are in ångströms, whatever the file's own unit is.
 
 mod cell;
 mod dcd;
+mod dihedrals;
+mod format;
 mod npy;
 mod read;
 mod source;
@@ -12,6 +14,8 @@ mod write;
 mod xtc;
 
 pub use cell::BoxVectors;
+pub use dihedrals::Dihedrals;
+pub(crate) use dihedrals::SHORTEST_BOND;
 pub use npy::NpyWriter;
 pub use read::{Frames, Trajectory};
 pub use write::{FrameFormat, FrameWriter};

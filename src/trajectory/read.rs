@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::source::{Fault, Source, damaged};
-use super::{BoxVectors, dcd, xtc};
+use super::BoxVectors;
+use super::format::{RawFrame, Reader, other_count};
+use super::source::{Fault, Source};
 use crate::{Error, Result, check_memory};
 
 /// Frames that were read together. Each list has an entry for each frame, but for the positions.
@@ -51,70 +52,7 @@ struct OpenFile {
     first: u64,
     source: Source,
     reader: Reader,
-}
-
-enum Reader {
-    Xtc(xtc::Reader),
-    Dcd(dcd::Reader),
-}
-
-/// One frame, with its positions still as the file has them.
-pub(super) struct RawFrame {
-    pub vectors: BoxVectors<f32>,
-    pub time: f64,
-}
-
-impl Reader {
-    fn new(source: &mut Source) -> Result<Self, Fault> {
-        if source.is_at_end()? {
-            return damaged("the file is empty");
-        }
-        let start: [u8; 8] = source.array()?;
-        if let Some(reader) = xtc::Reader::recognise(start) {
-            return reader.map(Self::Xtc);
-        }
-        if let Some(markers) = dcd::Markers::recognise(start) {
-            return dcd::Reader::new(markers, start, source).map(Self::Dcd);
-        }
-        damaged(match start {
-            [0x1f, 0x8b, ..] => "the file is gzipped; unzip it first",
-            [0, 0, 0x07, 0xc9, ..] => "this is a TRR file; convert it to XTC or DCD",
-            [b'C', b'D', b'F', ..] | [0x89, b'H', b'D', b'F', ..] => {
-                "this is a NetCDF or HDF5 file; convert it to XTC or DCD"
-            }
-            _ => "this is neither an XTC nor a DCD file",
-        })
-    }
-
-    fn atom_count(&self) -> usize {
-        match self {
-            Self::Xtc(reader) => reader.atom_count,
-            Self::Dcd(reader) => reader.atom_count,
-        }
-    }
-
-    /// Appends to `bytes` what `decode` needs for the next frame's first `atoms`, which may be none.
-    fn next(
-        &mut self,
-        source: &mut Source,
-        atoms: usize,
-        bytes: &mut Vec<u8>,
-    ) -> Result<Option<RawFrame>, Fault> {
-        match self {
-            Self::Xtc(reader) => reader.next(source, atoms, bytes),
-            Self::Dcd(reader) => reader.next(source, atoms, bytes),
-        }
-    }
-
-    fn decode(&self, bytes: &[u8], positions: &mut [[f32; 3]]) -> Result<(), Fault> {
-        match self {
-            Self::Xtc(reader) => reader.decode(bytes, positions),
-            Self::Dcd(reader) => {
-                reader.decode(bytes, positions);
-                Ok(())
-            }
-        }
-    }
+    has_ended: bool,
 }
 
 impl Trajectory {
@@ -227,6 +165,15 @@ impl Trajectory {
         std::mem::take(&mut self.warnings)
     }
 
+    /// How many frames to read at a time, if each gives `results` numbers: enough to share among the
+    /// threads, and few enough to stay in their caches.
+    pub fn batch_size(&self, results: usize) -> usize {
+        const NUMBERS_PER_THREAD: usize = 1 << 18;
+        const NUMBERS_BESIDE_A_FRAME: usize = 16;
+        let each = 3 * self.kept_atoms + results + NUMBERS_BESIDE_A_FRAME;
+        rayon::current_num_threads() * NUMBERS_PER_THREAD.div_ceil(each)
+    }
+
     /// Replaces `frames` with up to `most` further frames of one file, which all threads decode.
     /// Returns whether there were any.
     ///
@@ -238,10 +185,13 @@ impl Trajectory {
         frames.times.clear();
         frames.numbers.clear();
         while let Some(mut file) = self.open.take() {
-            let has_ended = self.read_from(&mut file, frames, most)?;
-            if self.number < self.range.end {
-                self.open = if has_ended { self.after(file)? } else { Some(file) };
+            // The next file is opened only now, so that its faults cost none of the frames before.
+            if file.has_ended {
+                self.open = self.after(file)?;
+                continue;
             }
+            self.read_from(&mut file, frames, most)?;
+            self.open = (self.number < self.range.end).then_some(file);
             if !frames.numbers.is_empty() || most == 0 {
                 break;
             }
@@ -250,9 +200,8 @@ impl Trajectory {
         Ok(!frames.numbers.is_empty())
     }
 
-    /// Returns whether the file has ended.
-    fn read_from(&mut self, file: &mut OpenFile, frames: &mut Frames, most: usize) -> Result<bool> {
-        let (mut ends, mut has_ended) = (vec![0], false);
+    fn read_from(&mut self, file: &mut OpenFile, frames: &mut Frames, most: usize) -> Result<()> {
+        let mut ends = vec![0];
         self.bytes.clear();
         while frames.numbers.len() < most && self.number < self.range.end {
             let since = self.number.checked_sub(self.range.start);
@@ -261,7 +210,10 @@ impl Trajectory {
             let frame = file.reader.next(&mut file.source, atoms, &mut self.bytes);
             let frame = frame.map_err(|fault| self.frame_error(file, self.number, fault))?;
             let Some(RawFrame { vectors, time }) = frame else {
-                has_ended = true;
+                let path = self.paths.get(file.index).map(|path| format!("{}: ", path.display()));
+                self.warnings
+                    .extend(file.reader.warning().map(|it| path.unwrap_or_default() + &it));
+                file.has_ended = true;
                 break;
             };
             if is_chosen {
@@ -283,17 +235,11 @@ impl Trajectory {
         let fault = each.zip(&frames.numbers).find_map_first(|((positions, ends), &number)| {
             Some((number, file.reader.decode(&self.bytes[ends[0]..ends[1]], positions).err()?))
         });
-        fault.map_or(Ok(has_ended), |(number, fault)| Err(self.frame_error(file, number, fault)))
+        fault.map_or(Ok(()), |(number, fault)| Err(self.frame_error(file, number, fault)))
     }
 
     /// Opens the file after one that has ended.
-    fn after(&mut self, ended: OpenFile) -> Result<Option<OpenFile>> {
-        if let Reader::Dcd(reader) = &ended.reader
-            && let Some(warning) = reader.warning()
-        {
-            let path = self.paths.get(ended.index).map(|path| format!("{}: ", path.display()));
-            self.warnings.push(path.unwrap_or_default() + &warning);
-        }
+    fn after(&self, ended: OpenFile) -> Result<Option<OpenFile>> {
         let Some(path) = self.paths.get(ended.index + 1) else { return Ok(None) };
         let file = self.begin(ended.index + 1, Source::open(path).map_err(io_error(path))?)?;
         match file.reader.atom_count() {
@@ -306,7 +252,7 @@ impl Trajectory {
         let reader = Reader::new(&mut source).map_err(|fault| {
             self.error(index, fault, "the file is cut short before the end of frame 0".into(), "")
         })?;
-        Ok(OpenFile { index, first: self.number, source, reader })
+        Ok(OpenFile { index, first: self.number, source, reader, has_ended: false })
     }
 
     fn frame_error(&self, file: &OpenFile, number: u64, fault: Fault) -> Error {
@@ -327,10 +273,6 @@ impl Trajectory {
             }
         }
     }
-}
-
-pub(super) fn other_count(found: usize, expected: usize) -> Fault {
-    Fault::Damaged(format!("has {found} atoms, but those before it have {expected}"))
 }
 
 fn io_error(path: &Path) -> impl FnOnce(std::io::Error) -> Error {

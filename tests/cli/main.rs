@@ -14,3 +14,4 @@ mod sizes;
 mod solvers;
 mod support;
 mod torsions;
+mod trajectories;

@@ -108,6 +108,9 @@ class PaddedLayout(Layout):
     """
 
     _own: Key[Padding]
+    # For each protein, its `residues` as 32-bit numbers. Pickles hold it under this name, among the
+    # module's attributes; those of version 1 lack it.
+    _rows: list[bytes] | None = None
 
     def __init__(self, proteins: Protein | Iterable[Protein], width: int = 14) -> None:
         if width not in (14, 37):
@@ -118,6 +121,7 @@ class PaddedLayout(Layout):
                 check_type("each protein", member, Protein)
         own = [one._atom14 for one in members] if width == 14 else [one._atom37 for one in members]
         self._hold(Padding(own, int(width), () if isinstance(proteins, Protein) else (len(own),)))
+        self._rows = [one._padded_rows for one in members]
 
     def _hold(self, padding: Padding, device: torch.device | None = None) -> None:
         Layout.__init__(self, device)
@@ -134,6 +138,20 @@ class PaddedLayout(Layout):
         """Each residue's place in "ARNDCQEGHILKMFPSTWYV", or 20 for any other and for padding."""
         shape = self._own.shape()[1:-1]
         return self._kept("kinds", lambda: self._indices(KINDS, shape).view(shape))
+
+    @property
+    def residues(self) -> Tensor:
+        """Each residue's row in its protein's `torsions()`, which has its labels; -1 for padding.
+
+        The two differ where there are nucleotides, which the table has and the layout lacks.
+        """
+        if self._rows is None:
+            raise ValueError("this layout's pickle does not name its residues; make it anew")
+        shape = self._own.shape()[1:-1]
+        rows = np.full((len(self._rows), shape[-1]), -1)
+        for row, own in zip(rows, self._rows, strict=True):
+            row[: len(own) // 4] = np.frombuffer(own, "<i4")
+        return torch.from_numpy(rows).view(shape).to(self._device_mark.device)
 
     def pad(self, positions: Tensor) -> Tensor:
         """`(..., *mask.shape, 3)` from positions `(..., atoms, 3)`, with zero in empty places."""

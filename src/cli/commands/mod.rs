@@ -12,6 +12,7 @@ mod inverse;
 mod roundtrip;
 mod sample;
 mod torsions;
+mod trajectory;
 
 use anyhow::Result;
 use clap::Subcommand;

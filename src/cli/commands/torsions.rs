@@ -7,10 +7,11 @@ use anyhow::Result;
 use clap::Args;
 use kinscan::protein::{Ramachandran, TorsionTable};
 
+use super::trajectory::TrajectoryOptions;
 use crate::inputs::{Inputs, Kind, Paths, has_extension};
 use crate::messages::{say, usage};
 use crate::options::{Atoms, Machine};
-use crate::output::{Output, TableOutput, excuse_closed_pipe};
+use crate::output::{Output, TableOutput, excuse_closed_pipe, is_stream};
 use crate::stream::each_file;
 
 /// Measure phi, psi, omega, the chi angles and the nucleic-acid torsions, as CSV
@@ -18,6 +19,8 @@ use crate::stream::each_file;
 /// Prints a row for each amino acid and nucleotide of each model, in degrees, at its first alternate
 /// location. A torsion across a gap, or with an atom missing, is blank. `kinscan edit` and `kinscan
 /// build` read the table back, also after a spreadsheet has saved it.
+///
+/// With --trajectory it streams the frames of XTC or DCD files, each in its own periodic box.
 #[derive(Args)]
 pub struct Torsions {
     #[command(flatten)]
@@ -28,14 +31,19 @@ pub struct Torsions {
     #[command(flatten)]
     output: TableOutput,
     #[command(flatten)]
+    frames: TrajectoryOptions,
+    #[command(flatten)]
     atoms: Atoms,
 }
 
 impl Torsions {
     pub fn run(self, machine: &Machine) -> Result<()> {
-        machine.runs_on_the_cpu("torsions")?;
         let inputs = self.paths.find(Kind::Structure)?;
-        let picture = self.plot.as_deref().map(|it| self.create_plot(it, &inputs)).transpose()?;
+        if !self.frames.files.is_empty() {
+            return self.measure_trajectory(machine, &inputs);
+        }
+        machine.runs_on_the_cpu("torsions")?;
+        let picture = self.create_plot(inputs.all_read())?;
         let mut table = self.output.create(inputs.all_read())?;
         TorsionTable::write_header(&mut table)?;
 
@@ -62,24 +70,49 @@ impl Torsions {
 
         if !tally.all_failed() {
             excuse(table.commit())?;
-            if let Some(mut picture) = picture {
-                if plot.residue_count() == 0 {
-                    say("warning", "no residue has both a phi and a psi, so the plot is empty");
-                }
-                plot.write_svg(&mut picture)?;
-                picture.commit()?;
-            }
+            draw(&plot, picture)?;
         }
         tally.conclude()
     }
 
-    fn create_plot(&self, path: &Path, inputs: &Inputs) -> Result<Output> {
+    fn measure_trajectory(&self, machine: &Machine, inputs: &Inputs) -> Result<()> {
+        let [topology] = inputs.files() else {
+            return Err(usage("--trajectory takes one structure, which names the frames' atoms"));
+        };
+        if machine.device(0.0)?.gpu().is_some() {
+            say("note", "a trajectory is measured on the CPU, since reading it takes the time");
+        }
+        let read = || inputs.all_read().chain(self.frames.files.iter().map(PathBuf::as_path));
+        let (picture, path) = (self.create_plot(read())?, &self.output.path);
+        // An array's header is corrected once its frames are counted, which takes a plain file.
+        let is_array = has_extension(path, "npy") && !is_stream(path);
+        let output = match is_array {
+            true => Output::create_beside(path, read(), self.output.overwrite_input)?,
+            false => self.output.create(read())?,
+        };
+        let mut plot = Ramachandran::new();
+        let series = self.frames.open(topology.file()?, &self.atoms)?;
+        series.write(output, is_array, picture.is_some().then_some(&mut plot))?;
+        draw(&plot, picture)
+    }
+
+    fn create_plot<'a>(&self, inputs: impl Iterator<Item = &'a Path>) -> Result<Option<Output>> {
+        let Some(path) = &self.plot else { return Ok(None) };
         if !has_extension(path, "svg") {
             return Err(usage(format!("{}: the plot's name must end in .svg", path.display())));
         }
         if path::absolute(path)? == path::absolute(&self.output.path)? {
             return Err(usage("the table and the plot need a file each"));
         }
-        Output::create_beside(path, inputs.all_read(), self.output.overwrite_input)
+        Output::create_beside(path, inputs, self.output.overwrite_input).map(Some)
     }
+}
+
+fn draw(plot: &Ramachandran, picture: Option<Output>) -> Result<()> {
+    let Some(mut picture) = picture else { return Ok(()) };
+    if plot.residue_count() == 0 {
+        say("warning", "no residue has both a phi and a psi, so the plot is empty");
+    }
+    plot.write_svg(&mut picture)?;
+    picture.commit()
 }

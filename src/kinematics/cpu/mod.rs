@@ -19,7 +19,7 @@ mod scatter;
 mod scratch;
 #[cfg(test)]
 mod tests;
-mod transpose;
+pub(crate) mod transpose;
 pub(crate) mod trigonometry;
 mod walk;
 

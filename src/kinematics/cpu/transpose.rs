@@ -11,7 +11,7 @@ use crate::kinematics::Real;
 
 /// The columns of the rows that `row` gives for each lane.
 #[inline(always)]
-pub(super) fn gather<'a, S: Simd, T: Real>(
+pub(crate) fn gather<'a, S: Simd, T: Real>(
     simd: S,
     row: impl Fn(usize) -> &'a [T; 4] + Copy,
 ) -> [Lanes<S, T>; 4] {

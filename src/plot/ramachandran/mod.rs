@@ -87,6 +87,19 @@ impl Ramachandran {
         }
     }
 
+    /// Adds frames of a protein. For each frame, `angles` has the phi and psi of each of its
+    /// [`monomers`](Protein::monomers), in radians, and NaN where undefined.
+    pub fn add_frames(&mut self, protein: &Protein, angles: &[[f32; 2]]) {
+        let residues = protein.structure().residues();
+        let classes = Vec::from_iter(protein.monomers().map(|it| Class::of(&residues[it].name)));
+        for (pair, &class) in angles.iter().zip(classes.iter().cycle()) {
+            let [phi, psi] = pair.map(|angle| f64::from(angle.to_degrees()));
+            if phi.is_finite() && psi.is_finite() {
+                self.push(Point { phi, psi, class });
+            }
+        }
+    }
+
     /// Adds the residues of another plot, such as one that another thread gathered.
     pub fn merge(&mut self, other: &Self) {
         other.points.iter().for_each(|&point| self.push(point));

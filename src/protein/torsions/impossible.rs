@@ -2,9 +2,8 @@
 
 use crate::protein::chemistry::templates::LOOSE;
 use crate::protein::{BondKind, Protein, Torsion};
+use crate::trajectory::SHORTEST_BOND;
 
-/// Atoms nearer than this, in ångströms, are in one place, and their bond has no direction.
-const SHORTEST: f64 = 0.1;
 /// A bond longer than this is not merely stretched: a periodic box is at least so wide.
 const WRAPPED: f64 = 9.0;
 
@@ -106,7 +105,7 @@ impl Protein {
     fn is_impossible(&self, bond @ [first, second]: [u32; 2]) -> bool {
         let space = self.space(first);
         space.is_too_long(self.structure.atoms(), bond)
-            || space.distance_squared(first, second) < SHORTEST * SHORTEST
+            || space.distance_squared(first, second) < SHORTEST_BOND * SHORTEST_BOND
             || bond.into_iter().any(|atom| self.is_placeholder(atom))
     }
 

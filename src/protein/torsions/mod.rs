@@ -3,6 +3,7 @@
 mod definition;
 mod free;
 mod impossible;
+mod stack;
 
 use crate::kinematics::Joint;
 use crate::protein::Protein;

@@ -3,12 +3,14 @@
 //! The header is a record of 20 control words, a title, the number of atoms and, if some atoms are
 //! fixed, the list of those that are not. A frame is perhaps a cell, and then a record for each axis.
 
+mod records;
 mod write;
 
 use super::BoxVectors;
-use super::read::RawFrame;
+use super::format::RawFrame;
 use super::source::{Fault, Source, damaged};
 use crate::structure::Cell;
+pub(super) use records::Markers;
 pub(super) use write::{header, write_frame};
 
 /// CHARMM's unit of time, in picoseconds.
@@ -32,70 +34,6 @@ mod control {
 
 /// The bytes of the first record: `CORD` and the control words.
 const CONTROL_BYTES: u64 = 84;
-
-/// The length that stands before and after each record.
-#[derive(Clone, Copy)]
-pub(super) struct Markers {
-    is_big_endian: bool,
-    /// Some 64-bit compilers give it eight bytes.
-    is_wide: bool,
-}
-
-impl Markers {
-    pub fn recognise(start: [u8; 8]) -> Option<Self> {
-        let (is_big_endian, is_wide) = match start {
-            [84, 0, 0, 0, 0, 0, 0, 0] => (false, true),
-            [0, 0, 0, 0, 0, 0, 0, 84] => (true, true),
-            [84, 0, 0, 0, ..] => (false, false),
-            [0, 0, 0, 84, ..] => (true, false),
-            _ => return None,
-        };
-        Some(Self { is_big_endian, is_wide })
-    }
-
-    #[inline(always)]
-    fn word(self, bytes: [u8; 4]) -> u32 {
-        if self.is_big_endian { u32::from_be_bytes(bytes) } else { u32::from_le_bytes(bytes) }
-    }
-
-    fn wide_word(self, bytes: [u8; 8]) -> u64 {
-        if self.is_big_endian { u64::from_be_bytes(bytes) } else { u64::from_le_bytes(bytes) }
-    }
-
-    fn read(self, source: &mut Source) -> Result<u64, Fault> {
-        Ok(match self.is_wide {
-            true => self.wide_word(source.array()?),
-            false => self.word(source.array()?).into(),
-        })
-    }
-
-    fn expect(self, source: &mut Source, length: u64) -> Result<(), Fault> {
-        match self.read(source)? {
-            found if found == length => Ok(()),
-            found => damaged(format!("is damaged: a record has {found} bytes, and not {length}")),
-        }
-    }
-
-    /// Reads a record of `length` bytes, and appends the first `kept` of them.
-    fn record(
-        self,
-        source: &mut Source,
-        [length, kept]: [u64; 2],
-        bytes: &mut Vec<u8>,
-    ) -> Result<(), Fault> {
-        self.expect(source, length)?;
-        source.append(kept, bytes)?;
-        source.skip(length - kept)?;
-        self.expect(source, length)
-    }
-
-    /// Passes over a record of any length.
-    fn skip_record(self, source: &mut Source) -> Result<(), Fault> {
-        let length = self.read(source)?;
-        source.skip(length)?;
-        self.expect(source, length)
-    }
-}
 
 pub(super) struct Reader {
     pub atom_count: usize,
@@ -138,7 +76,7 @@ impl Reader {
             words[control::HAS_CELL..].fill(0);
         }
         markers.expect(source, CONTROL_BYTES)?;
-        markers.skip_record(source)?;
+        markers.skip_title(source)?;
         markers.expect(source, 4)?;
         let atom_count = markers.word(source.array()?);
         markers.expect(source, 4)?;

@@ -6,7 +6,7 @@ mod write;
 
 use molly::Magic;
 
-use super::read::{RawFrame, other_count};
+use super::format::{RawFrame, other_count};
 use super::source::{Fault, Source, damaged};
 use packing::{PRELUDE_BYTES, Packing};
 pub(super) use write::write_frame;

@@ -2,6 +2,7 @@
 
 mod apply;
 mod columns;
+mod frames;
 mod names;
 mod read;
 mod records;
@@ -13,6 +14,7 @@ use std::path::PathBuf;
 
 use crate::Error;
 use crate::protein::{ResidueId, TorsionName};
+pub use frames::FrameTable;
 
 /// The columns before the torsions.
 const LABELS: [&str; 6] =

@@ -1,25 +1,28 @@
 //! Writing the torsion table.
 
 use std::borrow::Cow;
-use std::fmt::Write as _;
 use std::io::{self, Write};
 
 use super::{FORMULA_STARTS, LABELS, TorsionTable};
 use crate::protein::{Protein, TorsionName};
 use crate::{Error, Result};
 
-fn as_text(cell: &str) -> Cow<'_, str> {
+pub(super) fn as_text(cell: &str) -> Cow<'_, str> {
     if cell.starts_with(FORMULA_STARTS) { format!("'{cell}").into() } else { cell.into() }
 }
 
 /// Degrees to three decimals, in (−180, 180] also after rounding, and with no minus sign on zero.
-fn format_degrees(radians: f64, cell: &mut String) {
+pub(super) fn format_degrees(radians: f64, cell: &mut String) {
     let thousandths = match (radians.to_degrees() * 1000.0).round() as i32 {
         -180_000 => 180_000,
         other => other,
     };
-    let (sign, size) = (if thousandths < 0 { "-" } else { "" }, thousandths.abs());
-    write!(cell, "{sign}{}.{:03}", size / 1000, size % 1000).expect("a string takes any text");
+    // A trajectory has millions of these, and `write!` would take most of its time.
+    let size = thousandths.unsigned_abs();
+    let digit = |unit: u32| char::from(b'0' + (size / unit % 10) as u8);
+    cell.extend((thousandths < 0).then_some('-'));
+    cell.extend([100_000, 10_000].into_iter().filter(|&unit| size >= unit).map(digit));
+    cell.extend([digit(1000), '.', digit(100), digit(10), digit(1)]);
 }
 
 impl TorsionTable {
