@@ -97,6 +97,10 @@ struct SolversPage;
 #[doc = include_str!("../docs/conventions.md")]
 struct ConventionsPage;
 
+#[cfg(all(doctest, feature = "kinematics"))]
+#[doc = include_str!("../docs/derivatives.md")]
+struct DerivativesPage;
+
 #[cfg(all(doctest, feature = "protein"))]
 #[doc = include_str!("../README.md")]
 struct Readme;

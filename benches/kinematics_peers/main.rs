@@ -3,6 +3,7 @@
 //! `cargo bench --bench kinematics_peers -- [--peers DIR] [--only SECTION]... [PATH]...`
 
 mod accuracy;
+mod derivatives;
 mod host;
 mod joining;
 mod resident;
@@ -42,6 +43,8 @@ struct Arguments {
 enum Section {
     /// The passes on the GPU.
     Gpu,
+    /// Every derivative, on both devices.
+    Derivatives,
     /// Planning, and new batches of planned forests, on both devices.
     Joining,
     /// Conformers of ubiquitin from their torsions.
@@ -76,6 +79,10 @@ fn main() -> Result<()> {
             let rate = theirs.get(2).map(|times| large.atoms() as f64 / times[0]);
             resident::ensemble(gpu, rate)?;
         }
+        if wanted(Section::Derivatives) {
+            derivatives::gpu::<f32>(gpu, &large)?;
+            derivatives::gpu::<f64>(gpu, &large)?;
+        }
         if wanted(Section::Shapes) {
             resident::shapes(gpu, &large)?;
         }
@@ -86,6 +93,9 @@ fn main() -> Result<()> {
     if wanted(Section::Joining) {
         gpu.iter().try_for_each(|gpu| joining::gpu(gpu, &small))?;
         joining::cpu(&small)?;
+    }
+    if wanted(Section::Derivatives) {
+        derivatives::cpu(&small)?;
     }
     if wanted(Section::Cpu) {
         host::cpu([&small, &large], &tmol.time("cpu", &[1])?)?;

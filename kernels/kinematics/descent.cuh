@@ -1,7 +1,7 @@
 // Takes a tile from local transforms to frames: a segmented scan along the spine, then a walk of the branches.
 //
-// `Frames` says what a frame is and where it lives in shared memory. The forward pass has whole poses, and the
-// gradient pass only rotations. It offers:
+// `Frames` says what a frame is and where it lives in shared memory. The forward pass has whole poses, the
+// tangent pass their motions too, and the gradient pass only rotations. It offers:
 //
 //     Value                              a frame
 //     identity(), combine(earlier, later), renormalised(value)

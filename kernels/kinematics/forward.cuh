@@ -4,7 +4,6 @@
 // stays in shared memory: 7 numbers a node, which hold first its local transform and then its frame.
 #pragma once
 #include <kinscan/kinematics/descent.cuh>
-#include <kinscan/kinematics/staging.cuh>
 
 namespace kinscan::kinematics {
 
@@ -133,41 +132,21 @@ __device__ __forceinline__ void place_tile(const ForwardWork& work, const Frames
 extern "C" __global__ void __launch_bounds__(FORWARD_THREADS, FORWARD_BLOCKS)
     forward(const Sweep sweep, const Buffers buffers) {
   const auto work = ForwardWork::draw(sweep, buffers);
-  const Tile& tile = work.tile;
-
-  // The positions are shifted to be aligned as the output is.
-  Real* output = buffers.output + 3 * u64(work.place_of(0));
-  const u32 misaligned = misalignment(output);
   Row* rotations = held(reinterpret_cast<Row*>(dynamic_shared));
-  Real* coordinates = held(reinterpret_cast<Real*>(rotations + TILE) + misaligned);
+  Real* coordinates = held(work.aligned_as_output(reinterpret_cast<Real*>(rotations + TILE)));
   place_tile(work, Poses<false>{rotations, reinterpret_cast<Vector*>(coordinates)});
-
-  if (!work.is_gathered() && work.holds(tile.count - 1)) {
-    copy_values<FORWARD_THREADS, 3 * TILE>(coordinates, output, 3 * tile.count, misaligned);
-    return;
-  }
-#pragma unroll 4
-  for (u32 i = threadIdx.x; i < 3 * tile.count; i += FORWARD_THREADS) {
-    const u32 node = work.node(i / 3);
-    if (work.holds(node)) buffers.output[3 * u64(work.place_of(node)) + i % 3] = coordinates[i];
-  }
+  work.write_vectors(coordinates);
 }
 
-#if !KINSCAN_ENSEMBLE
 extern "C" __global__ void __launch_bounds__(FORWARD_THREADS) frames(const Sweep sweep, const Buffers buffers) {
   const auto work = ForwardWork::draw(sweep, buffers);
   Row* rotations = held(reinterpret_cast<Row*>(dynamic_shared));
   const Poses<true> poses{rotations, reinterpret_cast<Vector*>(rotations + TILE)};
   place_tile(work, poses);
-
-  const u32 column = threadIdx.x % 4;
-  const Vector axis{Real(column == 0), Real(column == 1), Real(column == 2)};
-  for (u32 slot = threadIdx.x / 4; slot < work.tile.count; slot += FORWARD_THREADS / 4) {
+  work.write_columns([&](u32 slot, u32 column, const Vector& axis) {
     const Pose pose = poses.load(slot);
-    reinterpret_cast<Row*>(buffers.output)[4 * u64(work.place_of(work.node(slot))) + column] =
-        column == 3 ? Row::of(pose.position, 1) : Row::of(pose.rotation.renormalised().rotate(axis));
-  }
+    return column == 3 ? Row::of(pose.position, 1) : Row::of(pose.rotation.renormalised().rotate(axis));
+  });
 }
-#endif
 
 }  // namespace kinscan::kinematics

@@ -1,8 +1,10 @@
 // Vectors, quaternions and rigid transforms. Private to kinscan's own kernels, as is this whole folder.
 //
-// The source that `src/kinematics/gpu/kernels.rs` writes defines `Real`, `ENSEMBLE`, the blocks' shapes and the
-// polynomials' coefficients before it includes any of these headers.
+// The source that `src/kinematics/gpu/kernels.rs` writes defines the pass, the blocks' shapes and the polynomials'
+// coefficients before it includes any of these headers. `Scalar` is a number in memory. `Real` is what a pass computes
+// in: the same, or to second order a dual number.
 #pragma once
+#include <kinscan/kinematics/dual.cuh>
 #include <kinscan/scan/types.cuh>
 
 namespace kinscan::kinematics {
@@ -67,6 +69,19 @@ struct Quaternion4 {
 
 using Quaternion = Quaternion4<Real>;
 
+// The rotation with these x and z axes: from the largest of its four components, so that nothing cancels.
+template <class T>
+__device__ __forceinline__ Quaternion4<T> rotation_of(const Vector3<T>& x, const Vector3<T>& z) {
+  using Q = Quaternion4<T>;
+  const Vector3<T> y = cross(z, x);
+  const Q q = z.z <= 0 ? (y.y <= x.x ? Q{1 + x.x - y.y - z.z, x.y + y.x, x.z + z.x, y.z - z.y}
+                                     : Q{x.y + y.x, 1 - x.x + y.y - z.z, y.z + z.y, z.x - x.z})
+              : x.x + y.y <= 0 ? Q{x.z + z.x, y.z + z.y, 1 - x.x - y.y + z.z, x.y - y.x}
+                               : Q{y.z - z.y, z.x - x.z, x.y - y.x, 1 + x.x + y.y + z.z};
+  const T scale = rsqrt(q.x * q.x + q.y * q.y + q.z * q.z + q.w * q.w);
+  return {q.x * scale, q.y * scale, q.z * scale, q.w * scale};
+}
+
 // A homogeneous transform in seven numbers.
 struct Pose {
   Quaternion rotation;
@@ -74,13 +89,16 @@ struct Pose {
 };
 
 // Four numbers that move as one.
-struct alignas(16) Row {
-  Real x, y, z, w;
+template <class T>
+struct alignas(16) Row4 {
+  T x, y, z, w;
 
-  static __device__ __forceinline__ Row of(const Vector& v, Real w = 0) { return {v.x, v.y, v.z, w}; }
-  static __device__ __forceinline__ Row of(const Quaternion& q) { return {q.x, q.y, q.z, q.w}; }
-  __device__ __forceinline__ Vector vector() const { return {x, y, z}; }
-  __device__ __forceinline__ Quaternion quaternion() const { return {x, y, z, w}; }
+  static __device__ __forceinline__ Row4 of(const Vector3<T>& v, T w = 0) { return {v.x, v.y, v.z, w}; }
+  static __device__ __forceinline__ Row4 of(const Quaternion4<T>& q) { return {q.x, q.y, q.z, q.w}; }
+  __device__ __forceinline__ Vector3<T> vector() const { return {x, y, z}; }
+  __device__ __forceinline__ Quaternion4<T> quaternion() const { return {x, y, z, w}; }
 };
+
+using Row = Row4<Real>;
 
 }  // namespace kinscan::kinematics

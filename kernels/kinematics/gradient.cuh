@@ -10,12 +10,13 @@
 //   3. Sum the moments.
 //   4. Resolve each torque along the axes of the node's degrees of freedom.
 //
+// With FRAMES the gradient is with respect to whole frames, which adds a torque at each node in step 2.
+//
 // Rotations flow down a segment and sums up. Where every segment spans few tiles, those are on the card together, and
 // `gradient` does it all in one launch. Otherwise `orient` leaves each tile the rotation that it starts from, and
 // `oriented_gradient` takes the tiles backwards.
 #pragma once
 #include <kinscan/kinematics/ascent.cuh>
-#include <kinscan/kinematics/staging.cuh>
 
 namespace kinscan::kinematics {
 
@@ -154,13 +155,26 @@ class GradientTile {
     return slot < work.tile.open ? prefix * rotations.load(slot) : rotations.load(slot);
   }
 
+  // Of the gradient with respect to a node's frame.
+  __device__ __forceinline__ Vector column(u32 node, u32 which) const {
+    return constant(reinterpret_cast<const StoredRow*>(work.buffers.second)[4 * u64(work.place_of(node)) + which]).vector();
+  }
+
+  // Adds the torque that such a gradient puts on the node's own axes.
+  __device__ __forceinline__ Row with_own_torque(const Row& sum, u32 slot, const Quaternion& frame) const {
+    if (!FRAMES || slot >= work.tile.count) return sum;
+    const u32 node = work.node(slot);
+    if (!work.holds(node)) return sum;
+    const Vector x = frame.x_axis(), y = frame.y_axis();
+    return Row::of(add_cross(add_cross(add_cross(sum.vector(), x, column(node, 0)), y, column(node, 1)), cross(x, y), column(node, 2)), sum.w);
+  }
+
   // Fills shared memory with local rotations, heads' frames and, if asked, each node's own force and length.
   template <bool WITH_FORCES>
   __device__ __forceinline__ Program load() {
     const Anchor anchor = work.first_anchor();
     if (WITH_FORCES) marks = work.own.marks()[threadIdx.x];
     Program program;
-    const Vector* given = reinterpret_cast<const Vector*>(work.buffers.forces);
     AnchorRows first_anchor;
 #pragma unroll 1
     for (u32 first = threadIdx.x; first < TILE; first += ROUND * THREADS) {
@@ -170,7 +184,7 @@ class GradientTile {
       work.find_nodes(own, first);
 #pragma unroll
       for (u32 k = 0; k < ROUND; ++k) {
-        if (WITH_FORCES && work.holds(own[k])) forces[k] = given[work.place_of(own[k])];
+        if (WITH_FORCES && work.holds(own[k])) forces[k] = FRAMES ? column(own[k], 3) : work.buffers.second_vector(work.place_of(own[k]));
       }
       work.read_rows(own, rows);
       // Only now, so that the rows do not wait for these.
@@ -225,10 +239,10 @@ class GradientTile {
       Wrench wrench{total(sums[anchor.slot()], anchor.is_carried(), later)};
       if (anchor.is_jump()) {
         const Quaternion own = placed(anchor.slot(), prefix), parent = own * rotation_from_vector(anchor.turn).inverse();
-        work.write_gradient(work.node(anchor.slot()), Row::of(parent.inverse().rotate(wrench.force)));
+        work.rows().write(work.node(anchor.slot()), Row::of(parent.inverse().rotate(wrench.force)));
         wrench.torque = cross(parent.rotate(anchor.translation), wrench.force);
         rotations.rows[anchor.slot()] = Row::of(own);
-        sums[anchor.slot()] = JumpMoments::holding(anchor.link);
+        sums[anchor.slot()] = with_own_torque(JumpMoments::holding(anchor.link), anchor.slot(), own);
       }
       work.links()[anchor.link] = wrench;
     });
@@ -259,7 +273,7 @@ class GradientTile {
         const Row sum = sums[slot];
         const Vector force = total(sum, own.is_carried(k), later), axis = frames[k].x_axis();
         const Row moment = Row::of(cross(axis * sum.w, force), dot(axis, force));
-        if (!own.is_jump(k)) sums[slot] = moment;
+        if (!own.is_jump(k)) sums[slot] = with_own_torque(moment, slot, frames[k]);
         if (own.is_root(k)) rotations.rows[slot] = Row::of(force);
       }
     }
@@ -277,14 +291,14 @@ class GradientTile {
       for (u32 k = 0, slot = first; k < ROUND; ++k, slot += THREADS) {
         const Row sum = sums[slot], frame = rotations.rows[slot];
         Vector torque = frame.quaternion().inverse().rotate(total(sum, marks.is_carried(k), later));
-        // A leaf's torsion moves nothing, and an optimiser that scales its steps would follow mere rounding.
-        if (marks.is_leaf(k)) torque.x = 0;
+        // A leaf's torsion moves no position, and an optimiser that scales its steps would follow mere rounding.
+        if (!FRAMES && marks.is_leaf(k)) torque.x = 0;
         const Row bond = bond_gradient(bends[k].angle, bends[k].torsion, sum.w, torque);
         gradients[k] = marks.is_root(k) ? frame : bond;
       }
 #pragma unroll
       for (u32 k = 0, slot = first; k < ROUND; ++k, slot += THREADS) {
-        if (slot < count && !marks.is_jump(k)) work.write_gradient(own[k], gradients[k]);
+        if (slot < count && !marks.is_jump(k)) work.rows().write(own[k], gradients[k]);
       }
       work.next_round(bends);
     }
@@ -297,7 +311,7 @@ class GradientTile {
       if (STAGED && anchor.import != NONE) work.links()[anchor.link].torque = work.links()[anchor.link].torque + torque;
       if (!anchor.is_jump()) return;
       const Quaternion frame = anchor.link == NONE ? rotation_from_vector(anchor.turn) : rotations.load(anchor.slot());
-      work.write_gradient(work.rotation_row(anchor), Row::of(turn_gradient(anchor.turn, frame.inverse().rotate(torque))));
+      work.rows().write(work.rotation_row(anchor), Row::of(turn_gradient(anchor.turn, frame.inverse().rotate(torque))));
     });
   }
 

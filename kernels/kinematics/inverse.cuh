@@ -2,15 +2,8 @@
 #pragma once
 #include <kinscan/kinematics/measure.cuh>
 #include <kinscan/kinematics/staging.cuh>
-#include <kinscan/kinematics/work.cuh>
 
 namespace kinscan::kinematics {
-
-struct StencilBlocks {
-  Constant<StencilBlock> blocks;
-  // A block fetches into L2 the inputs of the block this much later.
-  u32 lookahead, padding;
-};
 
 // A near stencil reaches this far either way. The twin of `REACH` in `stencil.rs`.
 constexpr u32 HALO = 128;
@@ -51,26 +44,34 @@ __device__ __forceinline__ bool measure_regular_root(const Vector* positions, Ju
   return well_defined(plane_square, axis_square * dot(sibling, sibling));
 }
 
+__device__ __forceinline__ void write_bond(const Rows& rows, u32 node, const Row& row) {
+  const Row shift = rows.shift(node);
+  rows.write(node, ENSEMBLE ? Row{row.x, row.y, wrapped(row.z + shift.z), wrapped(row.w + shift.w)} : row);
+}
+
 // The nodes that `irregular` has a bit for, of this thread's rounds, and its share of the block's lists. As a function of
 // its own, it keeps no register from the main loop.
-__device__ __noinline__ void measure_rest(Constant<StencilBlock> record, const Vector* positions, Row* rows, u32 irregular) {
-  const StencilBlock block = record[0];
+__device__ __noinline__ void measure_rest(StencilBlocks blocks, Buffers buffers, u32 irregular) {
+  const BlockWork work(blocks, buffers);
+  const StencilBlock& block = work.block;
+  const Vector* positions = reinterpret_cast<const Vector*>(buffers.input) + block.origin;
+  const Rows rows = work.rows();
   for (; irregular != 0; irregular &= irregular - 1) {
     const u32 slot = (__ffs(irregular) - 1) * INVERSE_THREADS + threadIdx.x, node = block.first + slot;
-    const NearStencil steps = block.near()[slot];
-    rows[node] = measure_bond(positions, {node, node + steps.parent(), node + steps.grandparent(), node + steps.sibling(), node + steps.child()});
+    write_bond(rows, node, measure_bond(positions, block.near()[slot].of(node)));
   }
   for (u32 entry = threadIdx.x; entry < block.far_count; entry += INVERSE_THREADS) {
     const Stencil stencil = block.far()[entry];
-    rows[stencil.node] = measure_bond(positions, stencil);
+    if (work.holds(stencil.node)) write_bond(rows, stencil.node, measure_bond(positions, stencil));
   }
   for (u32 entry = threadIdx.x; entry < block.jump_count; entry += INVERSE_THREADS) {
     const JumpStencil jump = block.jumps()[entry];
-    Row* rotation_row = rows + (block.first_rotation - block.origin_row + entry);
+    if (!work.holds(jump.node)) continue;
     if (Row turn; jump.parent_entry == NONE && measure_regular_root(positions, jump, turn)) {
-      *rotation_row = turn;
+      rows.write(work.rotation_row(entry), turn);
     } else {
-      measure_jump(positions, jump, block.jump_parents(), rows + jump.node, rotation_row);
+      const JumpRows found = measure_jump(positions, jump, block.jump_parents(), rows.shift(jump.node).w);
+      rows.write(jump.node, found.translation), rows.write(work.rotation_row(entry), found.rotation);
     }
   }
 }
@@ -79,13 +80,13 @@ extern "C" __global__ void __launch_bounds__(INVERSE_THREADS, INVERSE_BLOCKS)
     inverse(const StencilBlocks blocks, const Buffers buffers) {
   constexpr u32 ROUNDS = INVERSE_NODES / INVERSE_THREADS, STAGED = 3 * (INVERSE_NODES + 2 * HALO);
   __shared__ __align__(16) Real staged[STAGED + PIECE];
-  const Vector* all_positions = reinterpret_cast<const Vector*>(buffers.input);
-  const StencilBlock block = blocks.blocks[blockIdx.x];
+  const BlockWork work(blocks, buffers);
+  const StencilBlock& block = work.block;
   // These count from the part's first node, as its stencils do.
-  const Vector* positions = all_positions + block.origin;
-  Row* rows = reinterpret_cast<Row*>(buffers.output) + block.origin_row;
-  const u32 first = block.first, count = block.count;
+  const Vector* positions = reinterpret_cast<const Vector*>(buffers.input) + block.origin;
+  const u32 first = block.first, count = work.count;
   const u32 listed = detail::greater(block.far_count, block.jump_count);
+  if (ENSEMBLE && count == 0) return;
 
   NearStencil near[ROUNDS];
 #pragma unroll
@@ -93,17 +94,16 @@ extern "C" __global__ void __launch_bounds__(INVERSE_THREADS, INVERSE_BLOCKS)
     const u32 slot = round * INVERSE_THREADS + threadIdx.x;
     near[round] = slot < count ? block.near()[slot] : NearStencil{};
   }
-  const u32 start = first - detail::lesser(first, HALO), end = first + count + block.following;
+  const u32 start = first - detail::lesser(first, HALO), end = first + work.held_of(block.count + block.following);
   const Real* source = &positions[start].x;
   const u32 misaligned = misalignment(source);
   Real* coordinates = held(staged + misaligned);
   copy_values<INVERSE_THREADS, STAGED>(source, coordinates, 3 * (end - start), misaligned);
   // The last warp has the least to copy.
-  if (const u32 later = blockIdx.x + blocks.lookahead; threadIdx.x == INVERSE_THREADS - 1 && later < gridDim.x) {
-    const StencilBlock ahead = blocks.blocks[later];
-    prefetch(all_positions + (ahead.origin + ahead.first), ahead.count * sizeof(Vector));
-    prefetch(ahead.near().pointer(), ahead.count * sizeof(NearStencil) + ahead.jump_count * sizeof(JumpStencil));
-    if (later + blocks.lookahead < gridDim.x) detail::prefetch(blocks.blocks.pointer() + later + blocks.lookahead);
+  if (threadIdx.x == INVERSE_THREADS - 1) {
+    work.prefetch_later([](const StencilBlock& ahead) {
+      prefetch(ahead.near().pointer(), ahead.count * sizeof(NearStencil) + ahead.jump_count * sizeof(JumpStencil));
+    });
   }
   __syncthreads();
 
@@ -117,10 +117,11 @@ extern "C" __global__ void __launch_bounds__(INVERSE_THREADS, INVERSE_BLOCKS)
     // fetch the sector, which costs a batch of peptides a third more time.
     Row row = Row::of(own[round * INVERSE_THREADS]);
     if (near[round].bytes != 0) irregular |= !measure_regular(own + round * INVERSE_THREADS, near[round], row) << round;
-    rows[first + slot] = row;
+    if (ENSEMBLE && near[round].bytes != 0) write_bond(work.rows(), first + slot, row);
+    else work.rows().write(first + slot, row);
   }
   if (listed > 0) __syncthreads();
-  if (irregular != 0 || threadIdx.x < listed) measure_rest(blocks.blocks + blockIdx.x, positions, rows, irregular);
+  if (irregular != 0 || threadIdx.x < listed) measure_rest(blocks, buffers, irregular);
 }
 
 }  // namespace kinscan::kinematics

@@ -39,19 +39,6 @@ __device__ __noinline__ Wide normal(Wide axis, Wide other) {
   return across * rsqrt(dot(across, across));
 }
 
-// The rotation with these x and z axes: from the largest of its four components, so that nothing cancels.
-template <class T>
-__device__ __forceinline__ Quaternion4<T> rotation_of(const Vector3<T>& x, const Vector3<T>& z) {
-  using Q = Quaternion4<T>;
-  const Vector3<T> y = cross(z, x);
-  const Q q = z.z <= 0 ? (y.y <= x.x ? Q{1 + x.x - y.y - z.z, x.y + y.x, x.z + z.x, y.z - z.y}
-                                     : Q{x.y + y.x, 1 - x.x + y.y - z.z, y.z + z.y, z.x - x.z})
-              : x.x + y.y <= 0 ? Q{x.z + z.x, y.z + z.y, 1 - x.x - y.y + z.z, x.y - y.x}
-                               : Q{y.z - z.y, z.x - x.z, x.y - y.x, 1 + x.x + y.y + z.z};
-  const T scale = rsqrt(q.x * q.x + q.y * q.y + q.z * q.z + q.w * q.w);
-  return {q.x * scale, q.y * scale, q.z * scale, q.w * scale};
-}
-
 // The row that holds a rotation as its axis times its angle.
 template <class T>
 __device__ __forceinline__ Row turn_row(const Quaternion4<T>& rotation) {
@@ -94,21 +81,24 @@ __device__ __noinline__ Row measure_bond(const Vector* positions, Stencil stenci
           turn(axes.own, axes.own_plane, axes.child_plane), turn(axes.parent, axes.sibling_plane, axes.own_plane)};
 }
 
-// Writes a root's or jump's two rows.
-__device__ __noinline__ void measure_jump(const Vector* positions, JumpStencil jump, const Stencil* parents,
-                                          Row* translation_row, Row* rotation_row) {
+struct JumpRows {
+  Row translation, rotation;
+};
+
+// `twist` is the last of the jump's shifts.
+__device__ __noinline__ JumpRows measure_jump(const Vector* positions, JumpStencil jump, const Stencil* parents, double twist) {
   const auto [node, grandparent, sibling, parent_entry] = jump;
   Wide translation = point(positions, node);
   WideQuaternion rotation{0, 0, 0, 1};
   if (grandparent != node) rotation = Axes(positions, {node, node, grandparent, sibling, node}).rotation();
   if (parent_entry != NONE) {
     const Stencil parent = parents[parent_entry];
-    const WideQuaternion into_parent = Axes(positions, parent).rotation().inverse();
+    WideQuaternion into_parent = Axes(positions, parent).rotation().inverse();
+    if constexpr (ENSEMBLE) into_parent = WideQuaternion{sin(twist / 2), 0, 0, cos(twist / 2)} * into_parent;
     translation = into_parent.rotate(translation - point(positions, parent.node));
     rotation = into_parent * rotation;
   }
-  *translation_row = narrowed(translation);
-  *rotation_row = turn_row(rotation);
+  return {narrowed(translation), turn_row(rotation)};
 }
 
 }  // namespace kinscan::kinematics

@@ -6,21 +6,21 @@ namespace kinscan::kinematics {
 
 extern __shared__ __align__(16) unsigned char dynamic_shared[];
 
-constexpr u32 PIECE = 16 / sizeof(Real);
+constexpr u32 PIECE = 16 / sizeof(Scalar);
 
 // How many values `address` lies past a multiple of 16 bytes.
-__device__ __forceinline__ u32 misalignment(const Real* address) {
-  return reinterpret_cast<u64>(address) / sizeof(Real) % PIECE;
+__device__ __forceinline__ u32 misalignment(const Scalar* address) {
+  return reinterpret_cast<u64>(address) / sizeof(Scalar) % PIECE;
 }
 
 // All COPIERS threads of the block call this. Both sides have the same misalignment, and `count` ≤ MOST.
 template <u32 COPIERS, u32 MOST>
-__device__ __forceinline__ void copy_values(const Real* source, Real* target, u32 count, u32 misaligned) {
+__device__ __forceinline__ void copy_values(const Scalar* source, Scalar* target, u32 count, u32 misaligned) {
   const u32 before = detail::lesser((PIECE - misaligned) % PIECE, count), pieces = (count - before) / PIECE;
   const u32 edge = threadIdx.x < before ? threadIdx.x : threadIdx.x + pieces * PIECE;
   constexpr u32 ROUNDS = (MOST / PIECE + COPIERS - 1) / COPIERS;
   uint4 held[ROUNDS] = {};
-  Real held_edge = 0;
+  Scalar held_edge = 0;
 #pragma unroll
   for (u32 round = 0; round < ROUNDS; ++round) {
     const u32 piece = round * COPIERS + threadIdx.x;

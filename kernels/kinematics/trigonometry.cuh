@@ -7,40 +7,43 @@ namespace kinscan::kinematics {
 constexpr double PI = 3.14159265358979323846;
 
 // Lowest power first.
-template <class... Rest>
-__device__ __forceinline__ Real polynomial(Real x, double first, Rest... rest) {
+template <class T, class... Rest>
+__device__ __forceinline__ T polynomial(T x, double first, Rest... rest) {
   if constexpr (sizeof...(rest) == 0) {
-    return Real(first);
+    return T(first);
   } else {
-    return polynomial(x, rest...) * x + Real(first);
+    return polynomial(x, rest...) * x + T(first);
   }
 }
 
 // The same angle within [−π, π].
-__device__ __forceinline__ Real wrapped(Real angle) {
-  constexpr Real TURN = Real(2 * PI), REST = Real(2 * PI - TURN + 2.4492935982947064e-16), HALF = Real(PI);
+__device__ __forceinline__ Scalar wrapped(Scalar angle) {
+  constexpr Scalar TURN = Scalar(2 * PI), REST = Scalar(2 * PI - TURN + 2.4492935982947064e-16), HALF = Scalar(PI);
   if (!(fabs(angle) > HALF)) return angle;
-  const Real turns = rint(angle * Real(0.5 / PI));
+  const Scalar turns = rint(angle * Scalar(0.5 / PI));
   angle = fma(-turns, REST, fma(-turns, TURN, angle));
   // Only rounding, or an angle whose last digit exceeds a turn, can leave it out of range.
   return angle > HALF ? HALF : angle < -HALF ? -HALF : angle;
 }
 
-struct SineCosine {
-  Real sine, cosine;
+template <class T>
+struct SineCosineOf {
+  T sine, cosine;
 };
 
+using SineCosine = SineCosineOf<Real>;
+
 // Of half of `angle`, which lies in [−π, π].
-__device__ __forceinline__ SineCosine half_sin_cos(Real angle) {
-  const Real square = angle * angle;
-  return {fma(angle, Real(0.5), angle * square * polynomial(square, KINSCAN_HALF_SINE)),
-          Real(1) + square * polynomial(square, KINSCAN_HALF_COSINE)};
+__device__ __forceinline__ SineCosineOf<Scalar> half_sin_cos(Scalar angle) {
+  const Scalar square = angle * angle;
+  return {fma(angle, Scalar(0.5), angle * square * polynomial(square, KINSCAN_HALF_SINE)),
+          Scalar(1) + square * polynomial(square, KINSCAN_HALF_COSINE)};
 }
 
 // Of an angle in [−π, π]. The card's own f32 functions are off by up to 4e-7, so they serve only where errors do not
 // add up along a chain.
-__device__ __forceinline__ SineCosine sin_cos(Real angle) {
-  if constexpr (sizeof(Real) == 4) return {__sinf(angle), __cosf(angle)};
+__device__ __forceinline__ SineCosineOf<Scalar> sin_cos(Scalar angle) {
+  if constexpr (sizeof(Scalar) == 4) return {__sinf(angle), __cosf(angle)};
   const auto [sine, cosine] = half_sin_cos(angle);
   return {(sine + sine) * cosine, cosine * cosine - sine * sine};
 }
@@ -53,17 +56,43 @@ __device__ __forceinline__ float rough_root(float square) { return square * rsqr
 __device__ __forceinline__ double rough_root(double square) { return sqrt(square); }
 
 // The angle of the point (x, y), which is not the origin, in (−π, π].
-__device__ __forceinline__ Real arctangent(Real y, Real x) {
-  constexpr Real EIGHTH_TURN = 0.78515625, EIGHTH_TURN_REST = 0.0002419133974483096;
-  const Real low = fmin(fabs(x), fabs(y)), high = fmax(fabs(x), fabs(y));
+__device__ __forceinline__ Scalar arctangent(Scalar y, Scalar x) {
+  constexpr Scalar EIGHTH_TURN = 0.78515625, EIGHTH_TURN_REST = 0.0002419133974483096;
+  const Scalar low = fmin(fabs(x), fabs(y)), high = fmax(fabs(x), fabs(y));
   // The angle is a whole number of eighth turns, and a rest within a sixteenth either way.
-  Real eighths = low > high * Real(0.41421356237309515) ? 1 : 0;
-  const Real ratio = quotient(low - eighths * high, high + eighths * low), square = ratio * ratio;
-  Real rest = ratio + ratio * square * polynomial(square, KINSCAN_ARCTANGENT);
+  Scalar eighths = low > high * Scalar(0.41421356237309515) ? 1 : 0;
+  const Scalar ratio = quotient(low - eighths * high, high + eighths * low), square = ratio * ratio;
+  Scalar rest = ratio + ratio * square * polynomial(square, KINSCAN_ARCTANGENT);
   if (fabs(y) > fabs(x)) eighths = 2 - eighths, rest = -rest;
   if (x < 0) eighths = 4 - eighths, rest = -rest;
-  const Real angle = eighths * EIGHTH_TURN + (eighths * EIGHTH_TURN_REST + rest);
-  return y < 0 && angle < Real(PI) ? -angle : angle;
+  const Scalar angle = eighths * EIGHTH_TURN + (eighths * EIGHTH_TURN_REST + rest);
+  return y < 0 && angle < Scalar(PI) ? -angle : angle;
+}
+
+// Of any angle, to the last place also where the sine is small.
+__device__ __forceinline__ SineCosineOf<Scalar> exact_sin_cos(Scalar angle) { return {sin(angle), cos(angle)}; }
+
+// The same functions of dual numbers, by their exact derivatives.
+template <class T>
+__device__ __forceinline__ SineCosineOf<Dual<T>> turning(const SineCosineOf<T>& own, T rate) {
+  return {{own.sine, own.cosine * rate}, {own.cosine, -own.sine * rate}};
+}
+
+template <class T>
+__device__ __forceinline__ Dual<T> wrapped(Dual<T> angle) { return {wrapped(angle.value), angle.rate}; }
+
+template <class T>
+__device__ __forceinline__ SineCosineOf<Dual<T>> half_sin_cos(Dual<T> angle) { return turning(half_sin_cos(angle.value), T(0.5) * angle.rate); }
+
+template <class T>
+__device__ __forceinline__ SineCosineOf<Dual<T>> sin_cos(Dual<T> angle) { return turning(sin_cos(angle.value), angle.rate); }
+
+template <class T>
+__device__ __forceinline__ SineCosineOf<Dual<T>> exact_sin_cos(Dual<T> angle) { return turning(exact_sin_cos(angle.value), angle.rate); }
+
+template <class T>
+__device__ __forceinline__ Dual<T> arctangent(Dual<T> y, Dual<T> x) {
+  return {arctangent(y.value, x.value), (x.value * y.rate - y.value * x.rate) / (x.value * x.value + y.value * y.value)};
 }
 
 // Rx(offset) · Rz(π − angle) · Rx(torsion), from a wrapped row.
@@ -77,13 +106,14 @@ __device__ __forceinline__ Quaternion bond_rotation(const Row& row) {
 
 // Of half the angle whose square is given, with the sine divided by the angle. Up to a half turn that takes no root
 // and no division. An infinite square has no meaningful angle, and counts as none.
-__device__ __forceinline__ SineCosine half_sinc_cos(Real square) {
-  if (square <= Real(PI * PI)) {
-    return {Real(0.5) + square * polynomial(square, KINSCAN_HALF_SINE), Real(1) + square * polynomial(square, KINSCAN_HALF_COSINE)};
+template <class T>
+__device__ __forceinline__ SineCosineOf<T> half_sinc_cos(T square) {
+  if (square <= T(PI * PI)) {
+    return {T(0.5) + square * polynomial(square, KINSCAN_HALF_SINE), T(1) + square * polynomial(square, KINSCAN_HALF_COSINE)};
   }
   if (isinf(square)) return {0, 1};
-  const Real inverse = rsqrt(square), rough = square * inverse;
-  const auto [sine, cosine] = half_sin_cos(wrapped(fma(fma(-rough, rough, square), Real(0.5) * inverse, rough)));
+  const T inverse = rsqrt(square), rough = square * inverse;
+  const auto [sine, cosine] = half_sin_cos(wrapped(fma(fma(-rough, rough, square), T(0.5) * inverse, rough)));
   return {sine * inverse, cosine};
 }
 
@@ -91,6 +121,21 @@ __device__ __forceinline__ SineCosine half_sinc_cos(Real square) {
 __device__ __forceinline__ Quaternion rotation_from_vector(const Vector& turn) {
   const auto [scale, cosine] = half_sinc_cos(dot(turn, turn));
   return Quaternion{turn.x * scale, turn.y * scale, turn.z * scale, cosine}.renormalised();
+}
+
+// The gradient with respect to a rotation vector, from the torque in the turned frame: the transposed right Jacobian.
+template <class T>
+__device__ __forceinline__ Vector3<T> turn_gradient(const Vector3<T>& turn, const Vector3<T>& torque) {
+  const T square = dot(turn, turn);
+  if (isinf(square)) return torque;
+  const auto [scale, cosine] = half_sinc_cos(square);
+  // (1 − cos a) / a² and (a − sin a) / a³. For a small angle the polynomials give the second with nothing to cancel.
+  const T first = 2 * scale * scale;
+  const T second = square <= T(PI * PI)
+                          ? -2 * (polynomial(square, KINSCAN_HALF_SINE) + scale * polynomial(square, KINSCAN_HALF_COSINE))
+                          : quotient(1 - 2 * scale * cosine, square);
+  const Vector3<T> across = cross(turn, torque);
+  return add_cross(torque + across * first, turn * second, across);
 }
 
 }  // namespace kinscan::kinematics

@@ -1,5 +1,7 @@
 // One block's work: its tile, and its share of the caller's buffers.
 #pragma once
+#include <kinscan/kinematics/buffers.cuh>
+#include <kinscan/kinematics/staging.cuh>
 #include <kinscan/kinematics/tile.cuh>
 #include <kinscan/kinematics/trigonometry.cuh>
 #include <kinscan/kinematics/wrench.cuh>
@@ -7,25 +9,13 @@
 
 namespace kinscan::kinematics {
 
-// The caller's buffers, from the launch's first conformer on.
-struct Buffers {
-  // Rows, an ensemble's free values, or the inverse pass's positions.
-  const Real* input;
-  // In an ensemble, one group's rows. A NaN stands for a free number, and holds its index in the group's values.
-  const Row* base;
-  const Real* forces;
-  Real* output;
-  // What they hold of an ensemble, whose last group may not be full.
-  u32 node_count, value_count;
-};
-
 // One launch, with a block for each tile of one generation.
 struct Sweep {
   const Assignment* assignments;
   TileScratch scratch;
-  // What passes from launch to launch: the exports' poses, the links' wrenches, and the rotation that each tile of a
+  // What passes from launch to launch: the exports' frames, the links' wrenches, and the rotation that each tile of a
   // staged gradient starts from.
-  Pose* exported;
+  void* exported;
   Wrench* links;
   Quaternion* entries;
   // The places in the tile state.
@@ -35,15 +25,6 @@ struct Sweep {
   // In an ensemble: a group's tiles in this launch, and each one's share of the group's values.
   u32 tiles_per_group, values_per_tile;
 };
-
-// The index that a number of an ensemble's rows holds, or a negative one if it is fixed.
-__device__ __forceinline__ int free_index(float number) {
-  return number != number ? __float_as_int(number) & 0x7fffff ^ 0x7fffff : -1;
-}
-
-__device__ __forceinline__ int free_index(double number) {
-  return number != number ? int(__double_as_longlong(number)) : -1;
-}
 
 // The tile that a block has drawn. It lives in shared memory, where it costs no registers.
 struct Drawn : Assignment {
@@ -94,18 +75,19 @@ struct Work {
   __device__ __forceinline__ u32 node(u32 slot) const { return is_gathered() ? own.nodes()[slot] : slot; }
 
   // Whether the caller's buffers hold `node`.
-  __device__ __forceinline__ bool holds(u32 node) const { return !ENSEMBLE || place_of(node) < buffers.node_count; }
+  __device__ __forceinline__ bool holds(u32 node) const { return buffers.holds(place_of(node)); }
 
   // Where `node` stands in the caller's buffers.
   __device__ __forceinline__ u32 place_of(u32 node) const { return tile.first + node; }
 
   // The part's first export and first link.
-  __device__ __forceinline__ Pose* exported() const { return sweep.exported + own.first_export; }
+  template <class Frame = Pose>
+  __device__ __forceinline__ Frame* exported() const { return static_cast<Frame*>(sweep.exported) + own.first_export; }
   __device__ __forceinline__ Wrench* links() const { return sweep.links + own.first_link; }
 
   __device__ __forceinline__ u32 rotation_row(const Anchor& anchor) const { return own.first_rotation + anchor.rotation_row; }
 
-  __device__ __forceinline__ Row row(u32 index) const { return with_values(stored_row(index)); }
+  __device__ __forceinline__ Rows rows() const { return {buffers, own.first_row, own.first_value}; }
 
   // The nodes in this thread's slots, from `first` on. Slots past the tile's end repeat its last node, which is cheaper
   // than a branch for each.
@@ -123,11 +105,12 @@ struct Work {
   }
 
   template <u32 COUNT>
-  __device__ __forceinline__ void read_rows(const u32 (&nodes)[COUNT], Row (&rows)[COUNT]) const {
+  __device__ __forceinline__ void read_rows(const u32 (&nodes)[COUNT], Row (&found)[COUNT]) const {
+    StoredRow fetched[COUNT];
 #pragma unroll
-    for (u32 k = 0; k < COUNT; ++k) rows[k] = stored_row(nodes[k]);
+    for (u32 k = 0; k < COUNT; ++k) fetched[k] = rows().fetch(nodes[k]);
 #pragma unroll
-    for (u32 k = 0; k < COUNT; ++k) rows[k] = with_values(rows[k]);
+    for (u32 k = 0; k < COUNT; ++k) found[k] = rows().input(nodes[k], fetched[k]);
   }
 
   // Moves the next round's items to the front. That keeps them in registers without unrolling the loop over rounds.
@@ -149,17 +132,30 @@ struct Work {
     }
   }
 
-  // Writes a row of the gradient. An ensemble takes only its free numbers.
-  __device__ __forceinline__ void write_gradient(u32 index, const Row& gradient) const {
-    if constexpr (ENSEMBLE) {
-      const Row row = stored_row(index);
-      const auto write = [&](Real number, Real derivative) {
-        const u32 value = free_index(number);
-        if (value < value_limit()) buffers.output[own.first_value + value] = derivative;
-      };
-      write(row.x, gradient.x), write(row.y, gradient.y), write(row.z, gradient.z), write(row.w, gradient.w);
-    } else {
-      reinterpret_cast<Row*>(buffers.output)[own.first_row + index] = gradient;
+  // Shifts room for a vector a slot, so that it is aligned as the tile's output is.
+  __device__ __forceinline__ Real* aligned_as_output(Real* shared) const { return SECOND_ORDER ? shared : shared + misalignment(first_vector()); }
+
+  // All threads together write those vectors.
+  template <class T>
+  __device__ __forceinline__ void write_vectors(const T* numbers) const {
+    if constexpr (!SECOND_ORDER) {
+      if (!is_gathered() && holds(tile.count - 1)) return copy_values<THREADS, 3 * TILE>(numbers, first_vector(), 3 * tile.count, misalignment(first_vector()));
+    }
+#pragma unroll 4
+    for (u32 i = threadIdx.x; i < 3 * tile.count; i += THREADS) {
+      const u32 own = node(i / 3);
+      if (holds(own)) buffers.output[3 * u64(place_of(own)) + i % 3] = result(numbers[i]);
+    }
+  }
+
+  // Likewise a 4×4 matrix a slot, from `column_of(slot, column, axis)`. The axis is the column's unit vector.
+  template <class Column>
+  __device__ __forceinline__ void write_columns(Column column_of) const {
+    const u32 column = threadIdx.x % 4;
+    const Vector axis{Real(column == 0), Real(column == 1), Real(column == 2)};
+    for (u32 slot = threadIdx.x / 4; slot < tile.count; slot += THREADS / 4) {
+      const u32 own = node(slot);
+      if (holds(own)) reinterpret_cast<StoredRow*>(buffers.output)[4 * u64(place_of(own)) + column] = result(column_of(slot, column, axis));
     }
   }
 
@@ -170,7 +166,7 @@ struct Work {
 
   __device__ __forceinline__ AnchorRows with_rows(const Anchor& anchor) const {
     if (anchor.rotation_row == NONE) return {anchor};
-    return {anchor, row(node(anchor.slot())).vector(), row(rotation_row(anchor)).vector()};
+    return {anchor, rows().input(node(anchor.slot())).vector(), rows().input(rotation_row(anchor)).vector()};
   }
 
   // Calls `visit(anchor)` for this thread's share of the tile's anchors, which starts with `first`.
@@ -190,17 +186,27 @@ struct Work {
     const Assignment ahead = sweep.assignments[later];
     const u32 first = ahead.tile.first, count = ahead.tile.count;
     const bool is_gathered = ahead.tile.flags & Tile::GATHERED;
-    if (buffers.forces != nullptr && !is_gathered && (!ENSEMBLE || first + count <= buffers.node_count)) {
-      prefetch(reinterpret_cast<const Vector*>(buffers.forces) + first, count * sizeof(Vector));
+    constexpr bool HAS_RATES = DERIVATIVE == Derivative::Tangent;
+    const bool has_forces = !HAS_RATES && buffers.second != nullptr;
+    if (has_forces && !is_gathered && buffers.holds(first + count - 1)) {
+      constexpr u32 WIDTH = FRAMES ? 16 : 3;
+      prefetch(buffers.second + WIDTH * u64(first), count * WIDTH * sizeof(Scalar));
     }
-    if constexpr (ENSEMBLE) {
-      // The rest is shared by all groups, and so in L2 already.
-      const u32 value = ahead.first_value + later % sweep.tiles_per_group * sweep.values_per_tile;
-      if (value + sweep.values_per_tile <= buffers.value_count) prefetch(buffers.input + value, sweep.values_per_tile * sizeof(Real));
-    } else {
-      if (!is_gathered) prefetch(reinterpret_cast<const Row*>(buffers.input) + ahead.first_row, count * sizeof(Row));
+    const auto prefetch_rows = [&](const Scalar* array) {
+      if constexpr (ENSEMBLE) {
+        // The rest is shared by all groups, and so in L2 already.
+        const u32 value = ahead.first_value + later % sweep.tiles_per_group * sweep.values_per_tile;
+        if (value + sweep.values_per_tile <= buffers.value_count) prefetch(array + value, sweep.values_per_tile * sizeof(Scalar));
+      } else if (!is_gathered) {
+        prefetch(reinterpret_cast<const StoredRow*>(array) + ahead.first_row, count * sizeof(StoredRow));
+      }
+    };
+    prefetch_rows(buffers.input);
+    if (HAS_RATES) prefetch_rows(buffers.second);
+    if (SECOND_ORDER) prefetch_rows(buffers.direction);
+    if constexpr (!ENSEMBLE) {
       // Only the gradient reads the marks.
-      const u32 skipped = buffers.forces != nullptr ? 0 : THREADS * sizeof(Marks);
+      const u32 skipped = has_forces ? 0 : GRADIENT_THREADS * sizeof(Marks);
       prefetch(reinterpret_cast<const u8*>(ahead.data) + skipped, ahead.tile.nodes_at * LIST_UNIT - skipped);
     }
     // A later block's thread then does not wait for memory here.
@@ -208,24 +214,7 @@ struct Work {
   }
 
  private:
-  // The values that the buffers hold from this group's first on.
-  __device__ __forceinline__ u32 value_limit() const { return buffers.value_count - own.first_value; }
-
-  __device__ __forceinline__ const Row& stored_row(u32 index) const {
-    return (ENSEMBLE ? buffers.base : reinterpret_cast<const Row*>(buffers.input))[own.first_row + index];
-  }
-
-  // The conformers that a last group lacks are computed from zeros, and not stored.
-  __device__ __forceinline__ Row with_values(const Row& row) const {
-    if constexpr (!ENSEMBLE) return row;
-    const Real* values = buffers.input + own.first_value;
-    const auto value_of = [&](Real number) {
-      if (number == number) return number;
-      const u32 value = free_index(number);
-      return value < value_limit() ? values[value] : Real(0);
-    };
-    return {value_of(row.x), value_of(row.y), value_of(row.z), value_of(row.w)};
-  }
+  __device__ __forceinline__ Scalar* first_vector() const { return buffers.output + 3 * u64(place_of(0)); }
 };
 
 }  // namespace kinscan::kinematics

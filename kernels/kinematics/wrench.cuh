@@ -18,18 +18,11 @@ __device__ __forceinline__ Row bond_gradient(Real angle, Real torsion, Real pull
   return {pull, -normal, torque.x, bend.sine * in_plane - bend.cosine * torque.x};
 }
 
-// The gradient with respect to a rotation vector, from the torque in the turned frame: the transposed right Jacobian.
-__device__ __forceinline__ Vector turn_gradient(const Vector& turn, const Vector& torque) {
-  const Real square = dot(turn, turn);
-  if (isinf(square)) return torque;
-  const auto [scale, cosine] = half_sinc_cos(square);
-  // (1 − cos a) / a² and (a − sin a) / a³. For a small angle the polynomials give the second with nothing to cancel.
-  const Real first = 2 * scale * scale;
-  const Real second = square <= Real(PI * PI)
-                          ? -2 * (polynomial(square, KINSCAN_HALF_SINE) + scale * polynomial(square, KINSCAN_HALF_COSINE))
-                          : quotient(1 - 2 * scale * cosine, square);
-  const Vector across = cross(turn, torque);
-  return add_cross(torque + across * first, turn * second, across);
+// The transpose of `bond_gradient`: the spin that a row's rates give a node, in its own frame.
+__device__ __forceinline__ Vector bond_spin(const Row& row, const Row& rates) {
+  const SineCosine bend = sin_cos(row.y), twist = sin_cos(row.z);
+  const Real in_plane = bend.sine * rates.w;
+  return {rates.z - bend.cosine * rates.w, -twist.sine * rates.y - twist.cosine * in_plane, twist.sine * in_plane - twist.cosine * rates.y};
 }
 
 }  // namespace kinscan::kinematics

@@ -131,6 +131,14 @@ class Forest(Forests):
         """The reference child of each node that has one."""
         return frozen(self._native.reference_children())
 
+    @cached
+    def independent_indices(self) -> Indices:
+        """The `3 * node_count` places in the flattened rows that fix the positions, with none to spare.
+
+        There are three for each node, in order. `Plan.log_det` is about these numbers.
+        """
+        return frozen(self._native.independent_indices())
+
     @overload
     def index(self, nodes: int | np.integer[Any], dof: str) -> int: ...
     @overload

@@ -1,7 +1,7 @@
 from collections.abc import Callable, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, ClassVar, TypeAlias, final
+from typing import Any, TypeAlias, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,6 +71,7 @@ class Forest:
     def row_count(self) -> int: ...
     def parents(self) -> _Indices: ...
     def roots_and_jumps(self) -> _Indices: ...
+    def independent_indices(self) -> _Indices: ...
     def reference_children(self) -> _Indices: ...
     def indices(self, chosen: _Indices, name: str) -> _Indices: ...
 
@@ -99,16 +100,13 @@ class Batch:
 
 @final
 class Pass:
-    FORWARD: ClassVar[Pass]
-    FRAMES: ClassVar[Pass]
-    INVERSE: ClassVar[Pass]
-    GRADIENT: ClassVar[Pass]
+    def __new__(cls, function: str, derivative: str) -> Pass: ...
 
 @final
 class Passes:
     def __new__(cls, batch: Batch, variation: _Variation | None, device: str) -> Passes: ...
     def run(
-        self, which: Pass, double: bool, count: int, inputs: tuple[_Array, Any], output: _Array
+        self, which: Pass, double: bool, count: int, inputs: Sequence[_Array], output: _Array
     ) -> None: ...
     def queue(
         self,
@@ -116,7 +114,7 @@ class Passes:
         double: bool,
         count: int,
         queue: _Queue,
-        buffers: tuple[_Memory, _Memory | None, _Memory],
+        buffers: tuple[Sequence[_Memory], _Memory],
     ) -> None: ...
 
 @final

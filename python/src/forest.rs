@@ -84,6 +84,10 @@ impl Forest {
         indices(py, (0..self.0.node_count()).filter(is_jump))
     }
 
+    fn independent_indices<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<i64>>> {
+        Ok(indices(py, detached(py, || Ok(self.0.independent_indices()))?))
+    }
+
     fn reference_children<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<i64>> {
         indices(py, (0..self.0.node_count()).filter_map(|node| self.0.reference_child(node)))
     }

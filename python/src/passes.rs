@@ -5,9 +5,10 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use kinscan::Result;
 use kinscan::kinematics::flat::{self, CudaPasses, Subject, Variation};
-use kinscan::kinematics::{self, Real};
+use kinscan::kinematics::{self, Function, Real};
 use numpy::{Element, PyReadonlyArray1, PyReadonlyArrayDyn, PyReadwriteArrayDyn};
 use once_cell::race::OnceBox;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::batch::Batch;
@@ -18,23 +19,31 @@ use crate::foreign::{Memory, Queue};
 /// and sizes of stack starts afresh.
 const MOST_RESIDENTS: usize = 64;
 
-#[pyclass(frozen, eq, hash, from_py_object, rename_all = "UPPERCASE", module = "kinscan._native")]
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Pass {
-    Forward,
-    Frames,
-    Inverse,
-    Gradient,
-}
+/// A pass, by the names of its function and of its constructor in Rust.
+#[pyclass(frozen, from_py_object, module = "kinscan._native")]
+#[derive(Clone, Copy)]
+pub struct Pass(kinematics::Pass);
 
-impl From<Pass> for flat::Pass {
-    fn from(pass: Pass) -> Self {
-        match pass {
-            Pass::Forward => Self::Forward,
-            Pass::Frames => Self::Frames,
-            Pass::Inverse => Self::Inverse,
-            Pass::Gradient => Self::Gradient,
-        }
+#[pymethods]
+impl Pass {
+    #[new]
+    fn new(function: &str, derivative: &str) -> PyResult<Self> {
+        let unknown = |name| Err(PyValueError::new_err(format!("kinscan has no pass {name:?}")));
+        let function = match function {
+            "forward" => Function::Forward,
+            "frames" => Function::Frames,
+            "inverse" => Function::Inverse,
+            "log_det" => Function::LogDet,
+            other => return unknown(other),
+        };
+        Ok(Self(match derivative {
+            "value" => kinematics::Pass::value(function),
+            "tangent" => kinematics::Pass::tangent(function),
+            "gradient" => kinematics::Pass::gradient(function),
+            "second_tangent" => kinematics::Pass::second_tangent(function),
+            "hessian_product" => kinematics::Pass::hessian_product(function),
+            other => return unknown(other),
+        }))
     }
 }
 
@@ -92,17 +101,17 @@ impl Passes {
         which: Pass,
         double: bool,
         count: usize,
-        inputs: (Bound<'_, PyAny>, Option<Bound<'_, PyAny>>),
+        inputs: Vec<Bound<'_, PyAny>>,
         output: &Bound<'_, PyAny>,
     ) -> PyResult<()> {
         if double {
-            self.run_in(&self.double, which.into(), count, inputs, output)
+            self.run_in(&self.double, which.0, count, inputs, output)
         } else {
-            self.run_in(&self.single, which.into(), count, inputs, output)
+            self.run_in(&self.single, which.0, count, inputs, output)
         }
     }
 
-    /// Queues a pass over `count` conformers. `buffers` are the input, the second input and the output.
+    /// Queues a pass over `count` conformers. `buffers` are its inputs and its output.
     fn queue(
         &self,
         py: Python<'_>,
@@ -110,13 +119,13 @@ impl Passes {
         double: bool,
         count: usize,
         queue: Queue,
-        buffers: (Memory, Option<Memory>, Memory),
+        buffers: (Vec<Memory>, Memory),
     ) -> PyResult<()> {
         detached(py, || {
             if double {
-                self.queue_in(&self.double, which.into(), count, queue, buffers)
+                self.queue_in(&self.double, which.0, count, queue, buffers)
             } else {
-                self.queue_in(&self.single, which.into(), count, queue, buffers)
+                self.queue_in(&self.single, which.0, count, queue, buffers)
             }
         })
     }
@@ -136,35 +145,33 @@ impl Passes {
     fn run_in<T: Real + Element>(
         &self,
         planned: &Planned<T>,
-        pass: flat::Pass,
+        pass: kinematics::Pass,
         count: usize,
-        (input, second): (Bound<'_, PyAny>, Option<Bound<'_, PyAny>>),
+        inputs: Vec<Bound<'_, PyAny>>,
         output: &Bound<'_, PyAny>,
     ) -> PyResult<()> {
-        let py = input.py();
-        let input: PyReadonlyArrayDyn<'_, T> = input.extract()?;
-        let second: Option<PyReadonlyArrayDyn<'_, T>> =
-            second.map(|own| own.extract()).transpose()?;
+        let py = output.py();
+        let arrays = inputs.iter().map(|own| own.extract().map_err(PyErr::from));
+        let arrays = arrays.collect::<PyResult<Vec<PyReadonlyArrayDyn<'_, T>>>>()?;
+        let inputs = arrays.iter().map(|own| own.as_slice()).collect::<Result<Vec<_>, _>>()?;
         let mut output: PyReadwriteArrayDyn<'_, T> = output.extract()?;
-        let inputs =
-            [input.as_slice()?, second.as_ref().map_or(Ok(&[][..]), |own| own.as_slice())?];
         let output = output.as_slice_mut()?;
         detached(py, || {
             let passes = planned.host.get_or_try_init(|| {
                 let subject = self.subject(planned)?.clone();
                 flat::Passes::new(subject, &open_device(&self.device)?).map(Box::new)
             })?;
-            passes.run(pass, count, inputs, output)
+            passes.run(pass, Some(count), &inputs, output)
         })
     }
 
     fn queue_in<T: Real>(
         &self,
         planned: &Planned<T>,
-        pass: flat::Pass,
+        pass: kinematics::Pass,
         count: usize,
         queue: Queue,
-        (input, second, output): (Memory, Option<Memory>, Memory),
+        (inputs, output): (Vec<Memory>, Memory),
     ) -> Result<()> {
         let (stream, key) = (queue.stream()?, (queue, count.min(1 << 30).next_power_of_two()));
         let all = || planned.resident.lock().unwrap_or_else(PoisonError::into_inner);
@@ -180,11 +187,14 @@ impl Passes {
             },
             Ok,
         )?;
-        let second = second.map(|own| own.read(&stream)).transpose()?;
-        let (inputs, output) = ((input.read(&stream)?, second), output.write(&stream)?);
-        passes
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .queue(&stream, pass, count, inputs, output)
+        let inputs = inputs.iter().map(|own| own.read(&stream)).collect::<Result<Vec<_>>>()?;
+        let output = output.write(&stream)?;
+        passes.lock().unwrap_or_else(PoisonError::into_inner).queue(
+            &stream,
+            pass,
+            Some(count),
+            &inputs,
+            output,
+        )
     }
 }

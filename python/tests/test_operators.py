@@ -24,6 +24,11 @@ from kinscan.torch import PaddedLayout, Plan, TmolLayout
 OPERATORS = torch.ops.kinscan
 
 
+def passed(function, derivative, given, second, key, shape=()):
+    """The arguments of the operator that runs every pass."""
+    return OPERATORS.run, given, second, None, key, function, derivative, 2, list(shape)
+
+
 class Model(torch.nn.Module):
     """It uses every operator."""
 
@@ -107,9 +112,10 @@ def test_the_operators_are_well_formed(peptide, device):
     internal = torch.tensor(peptide.internal(), device=device, requires_grad=True)
     positions, key = torch.tensor(peptide.positions, device=device), plan._own.header
     for operator, *arguments in [
-        (OPERATORS.forward, internal, key, positions.shape),
-        (OPERATORS.inverse, positions, key, internal.shape),
-        (OPERATORS.gradient, internal.detach(), positions, key),
+        passed("forward", "value", internal, None, key, positions.shape),
+        passed("inverse", "value", positions, None, key, internal.shape),
+        passed("forward", "gradient", internal, positions, key, positions.shape),
+        (OPERATORS.member_offsets, key, 2, positions.device),
         (OPERATORS.layout_indices, positions, layout._own.header, 1, len(positions)),
     ]:
         checks = "test_schema", "test_autograd_registration", "test_faketensor"
@@ -130,19 +136,22 @@ def test_the_operators_check_their_arguments(peptide, device):
         return own
 
     for message, operator, *arguments in [
-        ("has shape", OPERATORS.forward, rows[:5], key, points.shape),
-        ("float32 or float64", OPERATORS.forward, rows.half(), key, points.shape),
-        ("the result", OPERATORS.forward, rows, key, (5, 3)),
-        ("has shape", OPERATORS.inverse, points[:5], key, rows.shape),
-        ("has shape", OPERATORS.gradient, rows, points[:5], key),
-        ("position_gradient is", OPERATORS.gradient, rows, points.float(), key),
-        ("not a kinscan key", OPERATORS.gradient, rows, points, rows),
-        ("not the kind", OPERATORS.gradient, rows, points, PaddedLayout(peptide)._own.header),
-        ("later kinscan", OPERATORS.gradient, rows, points, changed(8, 99)),
-        ("damaged", OPERATORS.gradient, rows, points, changed(20, other[20] ^ 1)),
-        ("damaged", OPERATORS.gradient, rows, points, changed(70, 200)),
-        ("damaged", OPERATORS.gradient, rows, points, changed(0, other[0], 60)),
-        ("is gone", OPERATORS.gradient, rows, points, changed(0, other[0], 32)),
+        ("has shape", *passed("forward", "value", rows[:5], None, key, points.shape)),
+        ("float32 or float64", *passed("forward", "value", rows.half(), None, key, points.shape)),
+        ("the result", *passed("forward", "value", rows, None, key, (5, 3))),
+        ("has shape", *passed("inverse", "value", points[:5], None, key, rows.shape)),
+        ("has shape", *passed("forward", "gradient", rows, points[:5], key)),
+        ("position_gradient is", *passed("forward", "gradient", rows, points.float(), key)),
+        ("not a kinscan key", *passed("forward", "gradient", rows, points, rows)),
+        (
+            "not the kind",
+            *passed("forward", "gradient", rows, points, PaddedLayout(peptide)._own.header),
+        ),
+        ("later kinscan", *passed("forward", "gradient", rows, points, changed(8, 99))),
+        ("damaged", *passed("forward", "gradient", rows, points, changed(20, other[20] ^ 1))),
+        ("damaged", *passed("forward", "gradient", rows, points, changed(70, 200))),
+        ("damaged", *passed("forward", "gradient", rows, points, changed(0, other[0], 60))),
+        ("is gone", *passed("forward", "gradient", rows, points, changed(0, other[0], 32))),
     ]:
         with pytest.raises((TypeError, ValueError, RuntimeError), match=message):
             operator(*arguments)
@@ -181,9 +190,10 @@ def test_modes_hooks_and_tracers_change_nothing(peptide, tmp_path):
     with torch.device("cpu"):
         with torch.autograd.graph.saved_tensors_hooks(torch.clone, lambda own: own):
             found = with_gradient(lambda own: Plan(kinscan.Batch([peptide.forest]))(own), rows)
-        with forward_ad.dual_level(), pytest.raises(RuntimeError, match="forward-mode"):
-            Plan(peptide.forest)(forward_ad.make_dual(rows, rows))
+        with forward_ad.dual_level():
+            moved = forward_ad.unpack_dual(Plan(peptide.forest)(forward_ad.make_dual(rows, rows)))
     assert_close(found, expected, rtol=0, atol=0)
+    assert np.array_equal(moved.tangent, kinscan.Plan(peptide.forest).tangent(rows, rows))
 
     plan = Plan(peptide.forest)
     traced = torch.jit.trace(lambda own: layout.pad(plan(own)), rows + 1, check_trace=False)

@@ -87,15 +87,6 @@ def test_nothing_is_copied_on_the_cpu(peptide, monkeypatch):
     assert seen == [internal.data_ptr(), positions.data_ptr()]
 
 
-def test_missing_derivatives_are_errors(peptide: kinscan.Protein) -> None:
-    plan, internal = Plan(peptide.forest), torch.tensor(peptide.internal(), requires_grad=True)
-    (gradient,) = torch.autograd.grad(plan(internal).sum(), internal, create_graph=True)
-    with pytest.raises(RuntimeError, match="kinscan.gradient"):
-        (gradient.sum() + internal.sum()).backward()
-    with pytest.raises(RuntimeError, match="kinscan.inverse"):
-        plan.inverse(plan(internal)).sum().backward()
-
-
 def test_a_conversion_before_backward_is_an_error(peptide: kinscan.Protein, device: str) -> None:
     internal = torch.tensor(peptide.internal(), device=device, requires_grad=True)
     positions = Plan(peptide.forest)(internal)

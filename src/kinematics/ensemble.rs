@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::gpu::Groups;
-use super::pass::{Pass, Sizes, Subject};
+use super::pass::{Function, Pass, Sizes, Subject};
 use super::passes::Passes;
-use super::{Forest, Real};
+use super::{Forest, Joint, Real};
 use crate::cuda::Device;
 use crate::error::check_length;
 use crate::{Error, Result};
@@ -52,8 +52,7 @@ impl<T: Real> Ensemble<T> {
     ///
     /// If the slices do not hold the same whole number of conformers, or the GPU fails.
     pub fn forward(&mut self, values: &[T], positions: &mut [[T; 3]]) -> Result<()> {
-        let count = self.0.sizes().conformers(positions.len())?;
-        self.0.run(Pass::Forward, count, [values, &[]], positions.as_flattened_mut())
+        self.run(Pass::value(Function::Forward), &[values], positions.as_flattened_mut())
     }
 
     /// Turns a function's gradient with respect to the conformers' positions into its gradient
@@ -68,13 +67,29 @@ impl<T: Real> Ensemble<T> {
         position_gradient: &[[T; 3]],
         value_gradient: &mut [T],
     ) -> Result<()> {
-        let count = self.0.sizes().conformers(position_gradient.len())?;
-        self.0.run(
-            Pass::Gradient,
-            count,
-            [values, position_gradient.as_flattened()],
-            value_gradient,
-        )
+        let inputs = [values, position_gradient.as_flattened()];
+        self.run(Pass::gradient(Function::Forward), &inputs, value_gradient)
+    }
+
+    /// Measures the free numbers of every conformer, and so undoes [`Ensemble::forward`].
+    ///
+    /// A root's or jump's own frame is that of [`Plan::inverse`](super::Plan::inverse). So its
+    /// rotation comes back as it was given only if `base` is from there, or from a protein.
+    ///
+    /// # Errors
+    ///
+    /// As [`Ensemble::forward`].
+    pub fn inverse(&mut self, positions: &[[T; 3]], values: &mut [T]) -> Result<()> {
+        self.run(Pass::value(Function::Inverse), &[positions.as_flattened()], values)
+    }
+
+    /// As [`Plan::run`](super::Plan::run), with the conformers' free values in place of rows.
+    ///
+    /// # Errors
+    ///
+    /// If there are too many or too few inputs. Otherwise as [`Ensemble::forward`].
+    pub fn run(&mut self, pass: Pass, inputs: &[&[T]], output: &mut [T]) -> Result<()> {
+        self.0.run(pass, None, inputs, output)
     }
 }
 
@@ -83,6 +98,8 @@ pub struct Variation<T: Real> {
     pub(super) forest: Forest,
     pub(super) base: Vec<[T; 4]>,
     pub(super) free: Vec<usize>,
+    /// What the inverse pass adds to the rows that it measures: see [`shifts`].
+    pub(super) shifts: Vec<[T; 4]>,
     pub(super) groups: Groups,
 }
 
@@ -107,8 +124,9 @@ impl<T: Real> Variation<T> {
             };
             return Err(Error::InvalidInput(format!("free index {index} {fault}")));
         }
+        let shifts = shifts(forest, numbers, &taken);
         let (forest, base, free) = (forest.clone(), base.to_vec(), free.to_vec());
-        Ok(Arc::new(Self { forest, base, free, groups: Groups::default() }))
+        Ok(Arc::new(Self { forest, base, free, shifts, groups: Groups::default() }))
     }
 
     pub(super) fn sizes(&self) -> Sizes {
@@ -118,4 +136,23 @@ impl<T: Real> Variation<T> {
             values: Some(self.free.len()),
         }
     }
+}
+
+/// The inverse pass measures a node's frame to its reference child, or gives a leaf no torsion. A base
+/// may hold that frame turned about its bond, so that a torsion is measured to another child. These
+/// rows make up for that in torsions and offsets. The last number of a jump's row is the turn from
+/// the base's frame of its parent to the measured one. There are none if no frame is turned.
+fn shifts<T: Real>(forest: &Forest, base: &[T], is_free: &[bool]) -> Vec<[T; 4]> {
+    let fixed = |index: usize| if is_free[index] { 0.0 } else { base[index].to_f64() };
+    let turn = |node: usize| match (forest.joint(node), forest.reference_child(node)) {
+        (Joint::Bond(_), Some(child)) => fixed(4 * child + 3),
+        (Joint::Bond(_), None) => -fixed(4 * node + 2),
+        _ => 0.0,
+    };
+    if (0..forest.node_count()).all(|node| turn(node) == 0.0) {
+        return Vec::new();
+    }
+    let row = |node| [0.0, 0.0, -turn(node), forest.joint(node).parent().map_or(0.0, turn)];
+    let rows = (0..forest.node_count()).map(|node| row(node).map(T::from_f64));
+    rows.chain(std::iter::repeat(Default::default())).take(forest.row_count()).collect()
 }

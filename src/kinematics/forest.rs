@@ -208,6 +208,36 @@ impl Forest {
         Some(4 * row + rank % 3)
     }
 
+    /// Three indices into the flattened rows for each node, in order. They are the 3*N* numbers that
+    /// fix the positions with none to spare, and that [`Plan::log_det`](super::Plan::log_det) is about.
+    ///
+    /// A bonded node has its length, its angle, and its offset or, if it is a reference child, its
+    /// parent's torsion. A root or jump has its translation. Its rotation vector takes the places of
+    /// the three angles that the inverse pass always gives the same value.
+    pub fn independent_indices(&self) -> Vec<usize> {
+        let (trees, stencils) = (self.trees(), &self.cpu_part().stencils);
+        let own = |node: Node| {
+            let (row, parent) = (4 * node.index(), trees.parents[node]);
+            let last = match () {
+                () if !trees.bonded[node] => row + 2,
+                () if trees.references[parent] == node => 4 * parent.index() + 2,
+                () => row + 3,
+            };
+            [row, row + 1, last]
+        };
+        let mut indices: Vec<_> = trees.nodes().map(own).collect();
+        for (entry, jump) in stencils.jumps.iter().enumerate() {
+            let turn = 4 * (self.node_count() + entry);
+            if jump.grandparent != jump.node {
+                indices[jump.grandparent.index()][1..].copy_from_slice(&[turn + 1, turn + 2]);
+            }
+            if jump.sibling != jump.node {
+                indices[jump.sibling.index()][2] = turn;
+            }
+        }
+        indices.into_flattened()
+    }
+
     pub(super) fn from_trees(trees: Trees) -> Self {
         Self(Arc::new(Shared { source: Source::Own(trees), ..Shared::default() }))
     }

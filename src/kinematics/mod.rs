@@ -9,7 +9,7 @@
 //! | `node`, if a root or jump | the translation `[x, y, z, 0]`, in the parent's frame |
 //! | after the nodes' rows, one a root or jump in node order | the rotation vector `[x, y, z, 0]` |
 //!
-//! A [`Plan`] runs the forward, inverse and gradient passes on either device, for one forest or a
+//! A [`Plan`] runs the forward and inverse passes, and [their derivatives](Pass), on either device, for one forest or a
 //! [`Batch`] of them. A forest is planned only once, so a plan for a new batch of known forests
 //! takes microseconds. An [`Ensemble`] runs many conformers of one forest. [`CudaPlan`] and
 //! [`CudaEnsemble`] do the same for data that stays on a GPU.
@@ -54,6 +54,7 @@ pub use ensemble::Ensemble;
 pub use forest::{Dof, Forest, Joint};
 pub use frame::Frame;
 pub use gpu::{CudaEnsemble, CudaPlan};
+pub use pass::{Function, Pass};
 pub use plan::Plan;
 pub use real::Real;
 
@@ -63,6 +64,6 @@ pub mod flat {
     pub use super::ensemble::Variation;
     pub use super::gather::{Gather, IndexMap, Items, Run};
     pub use super::gpu::CudaPasses;
-    pub use super::pass::{Pass, Sizes, Subject};
+    pub use super::pass::Subject;
     pub use super::passes::Passes;
 }

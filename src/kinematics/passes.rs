@@ -28,18 +28,25 @@ impl<T: Real> Passes<T> {
         Ok(Self { subject, gpu })
     }
 
-    /// The size of one conformer.
-    pub fn sizes(&self) -> Sizes {
+    fn sizes(&self) -> Sizes {
         self.subject.sizes()
     }
 
-    /// Runs `pass` on `count` conformers. The second input is empty if the pass has none.
+    /// Runs `pass` on `count` conformers, or with `None` on as many as an ensemble's slices hold.
     ///
     /// # Errors
     ///
-    /// If a slice has the wrong length, or the GPU fails.
-    pub fn run(&self, pass: Pass, count: usize, inputs: [&[T]; 2], output: &mut [T]) -> Result<()> {
-        self.sizes().check(pass, count, [inputs[0].len(), inputs[1].len(), output.len()])?;
+    /// If there are too many or too few inputs, a slice has the wrong length, or the GPU fails.
+    pub fn run(
+        &self,
+        pass: Pass,
+        count: Option<usize>,
+        inputs: &[&[T]],
+        output: &mut [T],
+    ) -> Result<()> {
+        let inputs = pass.all_inputs(inputs, &[])?;
+        let lengths = [inputs[0], inputs[1], inputs[2], output].map(<[T]>::len);
+        let count = self.sizes().check(pass, count, lengths)?;
         match &self.gpu {
             _ if output.is_empty() => {}
             None => cpu::run(&self.subject, pass, count, inputs, output),

@@ -15,6 +15,15 @@ pub trait Real:
 
 /// What `geometry.cuh` and `trigonometry.cuh` need to be told: `Real`, and the polynomials.
 pub(crate) fn cuda_prelude<T: Real>() -> String {
+    prelude::<T>("Scalar")
+}
+
+/// The same for a second-order pass.
+pub(super) fn dual_prelude<T: Real>() -> String {
+    prelude::<T>("Dual<Scalar>")
+}
+
+fn prelude<T: Real>(real: &str) -> String {
     let list = |numbers: &[T]| {
         numbers.iter().map(|number| format!("{:e}", number.to_f64())).collect::<Vec<_>>().join(", ")
     };
@@ -22,7 +31,8 @@ pub(crate) fn cuda_prelude<T: Real>() -> String {
         "#define KINSCAN_HALF_SINE {}
 #define KINSCAN_HALF_COSINE {}
 #define KINSCAN_ARCTANGENT {}
-namespace kinscan::kinematics {{ using Real = {}; }}
+#include <kinscan/kinematics/dual.cuh>
+namespace kinscan::kinematics {{ using Scalar = {}; using Real = {real}; }}
 ",
         list(T::HALF_SINE),
         list(T::HALF_COSINE),
@@ -46,8 +56,12 @@ pub(super) mod sealed {
         const ARCTANGENT: &[Self];
         /// π / 4 as a sum. Small multiples of the first term are exact.
         const QUARTER_PI: [Self; 2];
+        /// For derivatives, a vector with a smaller square has no direction. Its third power must not vanish.
+        const LEAST_SQUARE: f64;
+        /// Likewise two directions span no plane. This is well above what rounding gives a straight angle.
+        const LEAST_SQUARE_SINE: f64;
 
-        /// The NaN from which `free_index` in `work.cuh` reads `index`.
+        /// The NaN from which `free_index` in `buffers.cuh` reads `index`.
         fn nan_holding(index: u32) -> Self;
     }
 }
@@ -80,6 +94,8 @@ real!(f32, {
     const HALF_COSINE: &[f32] = &[-0.125, 0.002604166, -2.1700915e-5, 9.6758505e-8, -2.559466e-10];
     const ARCTANGENT: &[f32] = &[-0.33332723, 0.19970909, -0.1381574, 0.07877968];
     const QUARTER_PI: [f32; 2] = [0.78515625, (std::f64::consts::FRAC_PI_4 - 0.78515625) as f32];
+    const LEAST_SQUARE: f64 = 1e-20;
+    const LEAST_SQUARE_SINE: f64 = 1e-8;
 
     fn nan_holding(index: u32) -> f32 {
         f32::from_bits(0x7fff_ffff - index)
@@ -121,6 +137,8 @@ real!(f64, {
         0.020575287633469438,
     ];
     const QUARTER_PI: [f64; 2] = [0.78515625, 0.0002419133974483096];
+    const LEAST_SQUARE: f64 = 1e-100;
+    const LEAST_SQUARE_SINE: f64 = 1e-18;
 
     fn nan_holding(index: u32) -> f64 {
         f64::from_bits(0x7ff8 << 48 | u64::from(index))

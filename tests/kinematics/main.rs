@@ -5,6 +5,7 @@
 mod devices;
 
 mod batches;
+mod derivatives;
 mod ensembles;
 mod forests;
 mod forward;

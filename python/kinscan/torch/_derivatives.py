@@ -15,6 +15,9 @@ from torch.autograd import forward_ad
 
 Tensors = Sequence[Tensor | None]
 
+# PyTorch's limit on nested batching.
+MOST_LEVELS = 64
+
 _library = torch.library.Library("kinscan", "FRAGMENT")
 
 
@@ -26,6 +29,10 @@ class Rules:
     """
 
     keeps_results = False
+
+    def recorded(self, arguments: Sequence[Any]) -> Sequence[Any]:
+        """The arguments as autograd is to see them."""
+        return arguments
 
     def pull(
         self, arguments: Sequence[Any], cotangents: Tensors, needed: Sequence[bool]
@@ -74,7 +81,7 @@ class Registered:
         self.call: Callable[..., list[Tensor]] = getattr(torch.ops.kinscan, name).default
 
     def record(self, *arguments: Any) -> list[Tensor]:
-        return list(Derived.apply(self, *arguments))  # type: ignore[no-untyped-call]
+        return list(Derived.apply(self, *self.rules.recorded(arguments)))  # type: ignore[no-untyped-call]
 
     def unbatch(self, *arguments: Any) -> list[Tensor]:
         """Takes off one level of the older batching, which cannot do so for a list of results."""
@@ -96,10 +103,6 @@ class Registered:
             [opened.get(at, own) for at, own in enumerate(arguments)],
         )
         return [torch._add_batch_dim(own, 0, level) for own in results]
-
-
-# PyTorch's limit on nested batching.
-MOST_LEVELS = 64
 
 
 class Derived(torch.autograd.Function):
@@ -152,6 +155,21 @@ def restored(ctx: Any, tensors: Sequence[Tensor]) -> list[Any]:
     for at, own in zip(ctx.places, tensors, strict=True):
         arguments[at] = own
     return arguments
+
+
+def register_table(
+    name: str,
+    arguments: str,
+    compute: Callable[..., Tensor],
+    fake: Callable[..., Tensor],
+    tags: Sequence[torch.Tag] = (),
+) -> Callable[..., Tensor]:
+    """An operator that gives a new tensor of constants, which no graph then has baked in."""
+    _library.define(f"{name}({arguments}) -> Tensor", tags=(torch.Tag.pt2_compliant_tag, *tags))
+    _library.impl(name, compute, "CompositeExplicitAutograd")
+    torch.library.register_fake(f"kinscan::{name}", fake, lib=_library)
+    operator: Callable[..., Tensor] = getattr(torch.ops.kinscan, name).default
+    return operator
 
 
 class Formula(Rules):

@@ -11,45 +11,58 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from .. import _native
-from .._arrays import check_shape
 from .._forest import Batch, Forest
-from .._native import Pass
 from .._passes import Passes, Variation
 from ._keys import Bytes, Subject
 from ._tensors import ROW_ALIGNMENT, check_reals, current_queue, memory, packed
+
+# A CUDA graph copies from these at each replay, and may outlive its module.
+_read_by_graphs: dict[bytes, Tensor] = {}
 
 
 class Engine(Subject):
     """A plan's or an ensemble's passes."""
 
     KIND = 1
+    pinned_offsets: Tensor | None = None
 
     def __init__(self, forests: Forest | Batch, variation: Variation | None) -> None:
         self.passes = Passes(forests, variation, "cpu")
 
-    def run(self, which: Pass, given: Tensor, forces: Tensor | None = None) -> Tensor:
+    def run(self, function: str, derivative: str, *inputs: Tensor) -> Tensor:
         """Checks the tensors, and runs a pass on them. It is not differentiable."""
-        name, wanted, result = self.passes.shapes(which)
-        check_reals(name, given)
-        stack = check_shape(name, given.shape, wanted, stacked=True)
-        if forces is not None:
-            check_reals("position_gradient", forces)
-            check_shape("position_gradient", forces.shape, (*stack, self.passes.node_count, 3))
-            if (forces.dtype, forces.device) != (given.dtype, given.device):
+        which, given, tensors = self.passes.find(function, derivative), inputs[0], []
+        for name, shape, own in zip(which.names, which.shapes, inputs, strict=True):
+            check_reals(name, own)
+            if own is not given and (own.dtype, own.device) != (given.dtype, given.device):
                 raise TypeError(
-                    f"position_gradient is {forces.dtype} on {forces.device},"
-                    f" but {name} is {given.dtype} on {given.device}"
+                    f"{name} is {own.dtype} on {own.device},"
+                    f" but {which.names[0]} is {given.dtype} on {given.device}"
                 )
-            forces = packed(forces)
+            tensors.append(
+                packed(own, ROW_ALIGNMENT if own.is_cuda and shape[1:][-1:] == (4,) else 1)
+            )
         if not given.is_cuda:
-            second = None if forces is None else forces.numpy(force=True)
-            return torch.from_numpy(self.passes.run(which, packed(given).numpy(force=True), second))
-        given = packed(given, ROW_ALIGNMENT if name == "internal" else 1)
-        output, count = given.new_empty(stack + result), math.prod(stack)
-        buffers = memory(given), None if forces is None else memory(forces), memory(output)
+            return torch.from_numpy(
+                self.passes.run(which, [own.numpy(force=True) for own in tensors])
+            )
+        stack = which.stack([own.shape for own in tensors])
+        output, count = given.new_empty(stack + which.result), math.prod(stack)
+        buffers = [memory(own) for own in tensors], memory(output)
         native = self.passes.native(which, count, on_gpu=True)
-        native.queue(which, given.itemsize == 8, count, current_queue(given), buffers)
+        native.queue(which.native, given.itemsize == 8, count, current_queue(given), buffers)
         return output
+
+    def offsets(self, device: torch.device) -> Tensor:
+        """Where each member's nodes start, and where the last ends. This does not wait for a card."""
+        offsets = torch.tensor(np.cumsum([0, *self.passes.batch.node_counts()]), device="cpu")
+        if device.type != "cuda":
+            return offsets
+        offsets = offsets.pin_memory() if self.pinned_offsets is None else self.pinned_offsets
+        self.pinned_offsets = offsets
+        if torch.cuda.is_current_stream_capturing():
+            offsets = _read_by_graphs.setdefault(self.header(), offsets)
+        return offsets.to(device, non_blocking=True)
 
     def digest(self) -> bytes:
         digest = blake2b(self.passes.batch.digest(), digest_size=16)

@@ -27,11 +27,9 @@ HEADER = struct.Struct("<8sII16s")
 LENGTH = struct.Struct("<Q")
 MARK, VERSION = b"kinscan\0", 1
 
-# The options of every operator that takes a key. The compiler's own CUDA graphs would replay one
+# The tags of every operator that takes a key. The compiler's own CUDA graphs would replay one
 # key's kernels for another. Before PyTorch had this tag, a tensor on the CPU kept it from capturing.
-OPERATOR_OPTIONS: dict[str, Any] = {"mutates_args": ()}
-if hasattr(torch.Tag, "cudagraph_unsafe"):
-    OPERATOR_OPTIONS["tags"] = (torch.Tag.cudagraph_unsafe,)
+KEY_TAGS = (torch.Tag.cudagraph_unsafe,) if hasattr(torch.Tag, "cudagraph_unsafe") else ()
 
 
 class Subject:
@@ -96,6 +94,9 @@ def fixed(shape: Sequence[int]) -> tuple[int, ...]:
 
 class Key(Generic[S]):
     """A subject and its sizes, as the tensors that stand for them in a graph."""
+
+    # For a batch's plan, one more than its number of members, as a size.
+    members: Tensor | None = None
 
     def __init__(self, subject: S, *sizes: int) -> None:
         header = Owning(subject.header())

@@ -1,113 +1,174 @@
 """The passes as autograd and the compiler see them.
 
-Compilers, tracers and tensor subclasses need registered operators. Dispatching one from Python takes
-longer than the kernels do on a batch of proteins, so plain tensors go through an `autograd.Function`
-instead. Both ways end in `Engine.run`, which checks every tensor.
+One operator runs them all. Compilers, tracers, transforms and tensor subclasses need it. Dispatching it
+from Python takes longer than the kernels do on a batch of proteins, so plain tensors go through an
+`autograd.Function` instead. Both ways end in `Engine.run`, which checks every tensor.
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
 from .._arrays import check_shape
-from .._native import Pass
+from .._passes import LAYOUTS
+from ._derivatives import Registered, Rules, Tensors, leading, register_table
 from ._engine import Engine
-from ._keys import OPERATOR_OPTIONS, Key, find, fixed
+from ._keys import KEY_TAGS, Key, find, fixed
 from ._tensors import check_reals, is_plain, widened
 
-FORWARD, INVERSE = Pass.FORWARD, Pass.INVERSE
+# The function takes the last `axes` axes of `given`, and gives `shape` for them.
+ARGUMENTS = (
+    "Tensor given, Tensor? second, Tensor? direction, Tensor plan, str function, str derivative,"
+    " int axes, SymInt[] shape"
+)
 
-# `shape` is the result's, for the compiler. PyTorch 2.6 cannot infer this from the annotations.
-SCHEMA = "(Tensor given, Tensor plan, SymInt[] shape) -> Tensor"
-
-
-def run_keyed(which: Pass, given: Tensor, plan: Tensor, shape: Sequence[int]) -> Tensor:
-    result = find(plan, Engine).run(which, given)
-    check_shape("the result", result.shape, tuple(shape))
-    return result
+SECOND_ORDER = {"tangent": "second_tangent", "gradient": "hessian_product"}
 
 
-@torch.library.custom_op("kinscan::forward", schema=SCHEMA, **OPERATOR_OPTIONS)
-def forward_operator(given: Tensor, plan: Tensor, shape: Sequence[int]) -> Tensor:
-    return run_keyed(FORWARD, given, plan, shape)
+def result_shape(
+    given: Tensor, derivative: str, axes: int, shape: Sequence[int]
+) -> tuple[int, ...]:
+    return (*given.shape[:-axes], *shape) if LAYOUTS[derivative][-1] else tuple(given.shape)
 
 
-@torch.library.custom_op("kinscan::inverse", schema=SCHEMA, **OPERATOR_OPTIONS)
-def inverse_operator(given: Tensor, plan: Tensor, shape: Sequence[int]) -> Tensor:
-    return run_keyed(INVERSE, given, plan, shape)
+def compute(*arguments: Any) -> list[Tensor]:
+    *inputs, plan, function, derivative, axes, shape = arguments
+    result = find(plan, Engine).run(
+        function, derivative, *(own for own in inputs if own is not None)
+    )
+    check_shape("the result", result.shape, result_shape(inputs[0], derivative, axes, shape))
+    return [result]
 
 
-@torch.library.custom_op("kinscan::gradient", **OPERATOR_OPTIONS)
-def gradient_operator(given: Tensor, position_gradient: Tensor, plan: Tensor) -> Tensor:
-    return find(plan, Engine).run(Pass.GRADIENT, given, position_gradient)
+def fake(given: Tensor, *arguments: Any) -> list[Tensor]:
+    return [given.new_empty(result_shape(given, *arguments[-3:]))]
 
 
-def save_arguments(ctx: Any, inputs: tuple[Tensor, Tensor, Sequence[int]], output: Tensor) -> None:
-    ctx.save_for_backward(*inputs[:2])
-    # A hook on saved tensors may keep only a copy, which would not keep the plan alive.
-    ctx.plan = inputs[1]
+class SecondOrderPoint(torch.autograd.Function):
+    """The point of a second-order pass, which has no derivative with respect to it.
 
+    The pass is linear in its other two inputs, and autograd cannot tell it which derivatives are wanted.
+    But autograd comes here only if it wants this one.
+    """
 
-def pull_back(ctx: Any, position_gradient: Tensor) -> tuple[Tensor, None, None]:
-    given, plan = ctx.saved_tensors
-    return gradient_operator(given, position_gradient, plan), None, None
+    generate_vmap_rule = True
 
-
-forward_operator.register_fake(lambda given, plan, shape: given.new_empty(shape))
-inverse_operator.register_fake(lambda given, plan, shape: given.new_empty(shape))
-gradient_operator.register_fake(lambda given, forces, plan: given.new_empty(given.shape))
-forward_operator.register_autograd(pull_back, setup_context=save_arguments)
-
-
-class Forward(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, given: Tensor, key: Key[Engine]) -> Tensor:
-        ctx.key, ctx.kind = key, (given.shape, given.dtype, given.device)
+    def forward(given: Tensor) -> Tensor:
+        return given.view_as(given)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        pass
+
+    @staticmethod
+    def backward(ctx: Any, *_: Any) -> NoReturn:
+        raise NotImplementedError("kinscan's plans and ensembles have no third derivative")
+
+    jvp = backward
+
+
+def apply(arguments: Sequence[Any], derivative: str, *others: Tensor | None) -> Tensor:
+    """Another pass of the same function, at the same point."""
+    given, _, _, plan, function, _, *sizes = arguments
+    second, direction = (*others, None)[:2]
+    return operator(given, second, direction, plan, function, derivative, *sizes)[0]
+
+
+class PassRules(Rules):
+    """Each pass's derivatives are other passes."""
+
+    def recorded(self, arguments: Sequence[Any]) -> Sequence[Any]:
+        if arguments[2] is None:
+            return arguments
+        return SecondOrderPoint.apply(arguments[0]), *arguments[1:]  # type: ignore[no-untyped-call]
+
+    def pull(
+        self, arguments: Sequence[Any], cotangents: Tensors, needed: Sequence[bool]
+    ) -> Tensors:
+        (pull,), second, direction = cotangents, arguments[1], arguments[2]
+        passes: list[tuple[Any, ...] | None] = {  # type: ignore[assignment]
+            "value": [("gradient", pull)],
+            "tangent": [("hessian_product", pull, second), ("gradient", pull)],
+            "gradient": [("hessian_product", second, pull), ("tangent", pull)],
+            "second_tangent": [
+                None,
+                ("hessian_product", pull, direction),
+                ("hessian_product", pull, second),
+            ],
+            "hessian_product": [
+                None,
+                ("second_tangent", direction, pull),
+                ("hessian_product", second, pull),
+            ],
+        }[arguments[5]]
+        return [
+            apply(arguments, *own) if own and wanted else None
+            for own, wanted in zip(passes, needed, strict=False)
+        ]
+
+    def push(self, arguments: Sequence[Any], tangents: Tensors) -> Tensors:
+        derivative, others = arguments[5], [own for own in arguments[1:3] if own is not None]
+        terms = [
+            apply(arguments, derivative, *others[:at], rate, *others[at + 1 :])
+            for at, rate in enumerate(tangents[1:3])
+            if rate is not None
+        ]
+        if tangents[0] is not None:
+            higher = "tangent" if derivative == "value" else SECOND_ORDER[derivative]
+            terms.append(apply(arguments, higher, *others, tangents[0]))
+        return [sum(terms[1:], terms[0])]
+
+    def batched(
+        self, size: int, axes: Sequence[int | None], arguments: Sequence[Any]
+    ) -> Sequence[Tensor]:
+        inputs = zip(arguments[:3], axes, strict=False)
+        stacked = [own if own is None else leading(own, axis, size) for own, axis in inputs]
+        return operator(*stacked, *arguments[3:])
+
+
+RULES = PassRules()
+operator = Registered("run", ARGUMENTS, compute, fake, RULES, KEY_TAGS).call
+
+member_offsets = register_table(
+    "member_offsets",
+    "Tensor plan, SymInt count, Device device",
+    lambda plan, count, device: find(plan, Engine).offsets(device),
+    lambda plan, count, device: torch.empty(count, dtype=torch.int64, device=device),
+    KEY_TAGS,
+)
+
+
+class Direct(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, given: Tensor, call: tuple[Key[Engine], str, Any]) -> Tensor:
+        ctx.call, ctx.kind = call, (given.shape, given.dtype, given.device)
         ctx.save_for_backward(given)
-        return key.subject.run(FORWARD, given)
+        return call[0].subject.run(call[1], "value", given)
 
     @staticmethod
-    def backward(ctx: Any, position_gradient: Tensor) -> tuple[Tensor, None]:
-        (given,), key = ctx.saved_tensors, ctx.key
+    def backward(ctx: Any, pull: Tensor) -> tuple[Tensor, None]:
+        (given,), (key, function, shapes) = ctx.saved_tensors, ctx.call
         # Converting a module swaps its parameters' memory without autograd noticing.
         if (given.shape, given.dtype, given.device) != ctx.kind:
             raise RuntimeError("a tensor changed its shape, type or device after the forward pass")
-        # The operator has no derivative, so a second derivative is an error and never a silent zero.
-        if torch.is_grad_enabled() or not is_plain(position_gradient):
-            return gradient_operator(given, position_gradient, key.argument(given)), None
-        return key.subject.run(Pass.GRADIENT, given, position_gradient), None
-
-
-class Inverse(torch.autograd.Function):
-    """It has no derivative. Being a function at all makes asking for one an error, in either mode."""
-
-    @staticmethod
-    def forward(ctx: Any, positions: Tensor, key: Key[Engine]) -> Tensor:
-        return key.subject.run(INVERSE, positions)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> None:
-        raise RuntimeError("kinscan.inverse has no derivative")
+        if torch.is_grad_enabled() or not is_plain(pull):
+            options = function, "gradient", len(shapes[0]), shapes[1]
+            return operator(given, pull, None, key.argument(given), *options)[0], None
+        return key.subject.run(function, "gradient", given, pull), None
 
 
 def run(
-    which: Pass, key: Key[Engine], name: str, given: Tensor, shapes: Sequence[tuple[int, ...]]
+    function: str, key: Key[Engine], name: str, given: Tensor, shapes: Sequence[tuple[int, ...]]
 ) -> Tensor:
-    """The forward or the inverse pass, from a stack of the first shape to one of the second."""
-    given, is_forward = widened(given), which is FORWARD
-    result: Tensor
+    """A function, from a stack of the first shape to one of the second."""
+    given = widened(given)
     if isinstance(given, Tensor) and is_plain(given):
-        result = (Forward if is_forward else Inverse).apply(given, key)  # type: ignore[no-untyped-call]
-    else:
-        check_reals(name, given)
-        if torch._C._are_functorch_transforms_active():
-            raise RuntimeError("kinscan's passes do not work under the torch.func transforms")
-        if forward_ad._current_level >= 0 and forward_ad.unpack_dual(given).tangent is not None:
-            raise RuntimeError("kinscan's passes have no forward-mode derivative")
-        shape = fixed(check_shape(name, given.shape, shapes[0], stacked=True)) + shapes[1]
-        operator = forward_operator if is_forward else inverse_operator
-        result = operator(given, key.argument(given), shape)
-    return result
+        result: Tensor = Direct.apply(given, (key, function, shapes))  # type: ignore[no-untyped-call]
+        return result
+    check_reals(name, given)
+    check_shape(name, given.shape, shapes[0], stacked=True)
+    options = function, "value", len(shapes[0]), fixed(shapes[1])
+    return operator(given, None, None, key.argument(given), *options)[0]

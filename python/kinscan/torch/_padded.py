@@ -15,8 +15,9 @@ from .._arrays import cached, check_type
 from .._pickling import in_loader_worker
 from .._protein import Protein
 from ._base import Layout
+from ._derivatives import register_table
 from ._gather import can_gather, rearrange, scatter, sources
-from ._keys import OPERATOR_OPTIONS, Bytes, Key, Subject, as_tensor, find
+from ._keys import KEY_TAGS, Bytes, Key, Subject, as_tensor, find
 from ._tensors import current_queue, is_plain
 
 # The lists of indices that a padding gives: each place's atom, each atom's place, each residue's kind.
@@ -82,16 +83,19 @@ class Padding(Subject):
         return cls([distinct[number] for number in numbers], width, tuple(axes))
 
 
-@torch.library.custom_op("kinscan::layout_indices", **OPERATOR_OPTIONS)
-def indices_operator(like: Tensor, layout: Tensor, which: int, count: int) -> Tensor:
+def layout_indices(like: Tensor, layout: Tensor, which: int, count: int) -> Tensor:
     """`Padding.indices`, of which there are `count`, on the device of `like`."""
     if which not in (ATOMS, PLACES, KINDS):
         raise ValueError(f"a layout has no list {which}")
     return find(layout, Padding).indices(which, like.device).view(count)
 
 
-indices_operator.register_fake(
-    lambda like, layout, which, count: like.new_empty(count, dtype=torch.int64)
+indices_operator = register_table(
+    "layout_indices",
+    "Tensor like, Tensor layout, SymInt which, SymInt count",
+    layout_indices,
+    lambda like, layout, which, count: like.new_empty(count, dtype=torch.int64),
+    KEY_TAGS,
 )
 
 

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from .. import _native
+from ._derivatives import register_table
 
 N, CA, C, CB = 0, 1, 2, 4
 CHI1, CHIS = 3, 4
@@ -49,19 +50,17 @@ def fake_table(width: int, dtype: torch.dtype, device: torch.device) -> Tensor:
     return torch.empty(21, sum(map(len, fields(width).values())) // 21, dtype=dtype, device=device)
 
 
-# As an operator, the table is neither copied to a card at each call nor baked into a graph.
-torch.library.define(
-    "kinscan::residue_geometry", "(int width, ScalarType dtype, Device device) -> Tensor"
+table_operator = register_table(
+    "residue_geometry",
+    "int width, ScalarType dtype, Device device",
+    lambda *own: table(*own).clone(),
+    fake_table,
 )
-torch.library.impl("kinscan::residue_geometry", "default", lambda *own: table(*own).clone())
-torch.library.register_fake("kinscan::residue_geometry", fake_table)
 
 
 def geometry_of(kinds: Tensor, width: int, dtype: torch.dtype) -> Geometry:
     known = torch.where((kinds >= 0) & (kinds < 20), kinds, 20)
-    rows = torch.nn.functional.embedding(
-        known, torch.ops.kinscan.residue_geometry(width, dtype, kinds.device)
-    )
+    rows = torch.nn.functional.embedding(known, table_operator(width, dtype, kinds.device))
     return Geometry(*rows.split([len(fields(width)[name]) // 21 for name in Geometry._fields], -1))
 
 

@@ -6,25 +6,33 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f64x4};
+use glam::DMat3;
 
 use super::forward::Entries;
 use super::lanes::{permuted, widen};
-use super::orient::Orienter;
+use super::orient::{Orienter, vector};
 use super::prefetch::Upcoming;
 use super::project::project;
 use super::scatter::Scatter;
 use super::scratch::{Scratch, Wrench};
-use super::walk::{CARRY_SLOT, FIRST_IMPORT_SLOT, Kind, Walk};
-use super::{Part, Rows, RowsOut, Tile, map_indices};
-use crate::kinematics::Real;
+use super::walk::{CARRY_SLOT, FIRST_IMPORT_SLOT, Kind, Run, Walk};
+use super::{BLOCK, Part, Rows, RowsOut, Tile, map_indices};
 use crate::kinematics::index::{Numbered, Slot};
+use crate::kinematics::{Frame, Real};
+
+/// A function's gradient with respect to each node's position, or to its whole frame.
+#[derive(Clone, Copy)]
+pub(super) enum Pulls<'a, T> {
+    Positions(&'a [[T; 3]]),
+    Frames(&'a [Frame<T>]),
+}
 
 /// One call's inputs.
 struct Call<'a, T> {
     level: Level,
     tiles: &'a [Tile],
     internal: Rows<'a, T>,
-    forces: &'a [[T; 3]],
+    forces: Pulls<'a, T>,
     entries: Entries,
     /// The wrench of each segment of the generations done so far, by link.
     links: Vec<Wrench>,
@@ -34,7 +42,7 @@ impl Part {
     pub(super) fn find_gradient<T: Real>(
         &self,
         internal: Rows<T>,
-        forces: &[[T; 3]],
+        forces: Pulls<T>,
         gradient: RowsOut<T>,
     ) {
         let links = vec![Wrench::default(); self.tiles.last().map_or(0, |tile| tile.links.end)];
@@ -112,19 +120,26 @@ impl<T: Real> Call<'_, T> {
     }
 }
 
-/// Gives each slot its rotation, its own force and, as its position, the vector from its parent.
+/// Gives each slot its rotation, its own wrench and, as its position, the vector from its parent.
 #[inline(always)]
 fn load<S: Simd, T: Real>(
     simd: S,
     walk: &Walk,
     internal: Rows<T>,
-    forces: &[[T; 3]],
+    forces: Pulls<T>,
     scratch: &mut Scratch<T>,
 ) {
     scratch.wrenches[..walk.own_slots().start].fill(Default::default());
     let mut orienter = Orienter::new(simd, internal);
     for run in walk.runs() {
         let steps = orienter.orient(&run, scratch);
+        let forces = match forces {
+            Pulls::Positions(forces) => forces,
+            Pulls::Frames(frames) => {
+                load_frames(&run, steps, frames, scratch);
+                continue;
+            }
+        };
         let upcoming = Upcoming::new(forces.as_ptr(), &run);
         let (wrenches, positions) =
             (&mut scratch.wrenches[run.slots()], &mut scratch.positions[run.slots()]);
@@ -139,6 +154,23 @@ fn load<S: Simd, T: Real>(
     }
 }
 
+/// The gradient with respect to a frame's axes is a torque on its node.
+#[inline(always)]
+fn load_frames<T: Real>(
+    run: &Run,
+    steps: &[[T; 4]; BLOCK],
+    frames: &[Frame<T>],
+    scratch: &mut Scratch<T>,
+) {
+    for ((slot, node), step) in run.slots().zip(run.nodes()).zip(steps) {
+        let axes = DMat3::from_quat(scratch.rotation(Slot::new(slot)));
+        let [x, y, z, force] = frames[node.index()].columns.map(vector);
+        let torque = axes.x_axis.cross(x) + axes.y_axis.cross(y) + axes.z_axis.cross(z);
+        scratch.wrenches[slot] = [force, torque].map(|own| own.extend(0.0).into());
+        scratch.positions[slot] = step.map(T::to_f64);
+    }
+}
+
 #[inline(always)]
 fn sum_from_leaves<S: Simd, T: Real>(simd: S, walk: &Walk, scratch: &mut Scratch<T>) {
     let (steps, wrenches) = (&*scratch.positions, &mut *scratch.wrenches);
@@ -146,11 +178,17 @@ fn sum_from_leaves<S: Simd, T: Real>(simd: S, walk: &Walk, scratch: &mut Scratch
         let slot = Slot::new(slot);
         let [force, torque] = wrenches[slot.index()];
         let (force, step) = (widen(simd, force), widen(simd, steps[slot.index()]));
-        let moment = cycled(step.mul_sub(cycled(force), cycled(step) * force));
+        let moment = moment(step, force);
         let [forces, torques] = &mut wrenches[parent.index()];
         *forces = *(widen(simd, *forces) + force);
         *torques = *(widen(simd, *torques) + (widen(simd, torque) + moment));
     }
+}
+
+/// The cross product.
+#[inline(always)]
+pub(super) fn moment<S: Simd>(arm: f64x4<S>, force: f64x4<S>) -> f64x4<S> {
+    cycled(arm.mul_sub(cycled(force), cycled(arm) * force))
 }
 
 /// (y, z, x) for (x, y, z). Three of these make a cross product.

@@ -6,22 +6,24 @@ use fearless_simd::prelude::*;
 use super::lanes::{Block, Lanes, Mask, cross, dot, splat, vectors};
 use super::measure::{measure_bond, measure_jump};
 use super::transpose::{gather, store_columns};
-use super::trigonometry::atan2;
+use super::trigonometry::{atan2, wrapped};
 use super::{BLOCK, Part, RowsOut, map_indices};
 use crate::kinematics::Real;
 use crate::kinematics::index::{Node, Numbered};
 use crate::kinematics::topology::stencil::{NearStencil, REACH, Stencil};
 
 /// Nodes that one thread takes at a time.
-const CHUNK: usize = 2048;
+pub(super) const CHUNK: usize = 2048;
 
 /// The numbers of the points within reach of a block. Its fixed size spares bounds checks.
-type Window<T> = [T; 3 * (BLOCK + 2 * REACH)];
+pub(super) type Window<T> = [T; 3 * (BLOCK + 2 * REACH)];
 
 impl Part {
+    /// `shifts` are an ensemble's, or none.
     pub(super) fn find_internal<T: Real>(
         &self,
         positions: &[[T; 3]],
+        shifts: &[[T; 4]],
         [internal, rotations]: RowsOut<T>,
     ) {
         let (stencils, count) = (&self.stencils, self.node_count);
@@ -35,8 +37,15 @@ impl Part {
             for &stencil in &stencils.far[far_start..far_end] {
                 rows[stencil.node.index() - start] = measure_bond(positions, stencil);
             }
+            for (row, shift) in rows.iter_mut().zip(shifts.iter().skip(start)) {
+                for column in 2..4 {
+                    row[column] = wrapped(row[column] + shift[column]);
+                }
+            }
             for (entry, &jump) in (jump_start..).zip(&stencils.jumps[jump_start..jump_end]) {
-                let [translation, rotation] = measure_jump(positions, jump, &stencils.jump_parents);
+                let twist = shifts.get(jump.node.index()).map_or(0.0, |row| row[3].to_f64());
+                let [translation, rotation] =
+                    measure_jump(positions, jump, &stencils.jump_parents, twist);
                 rows[jump.node.index() - start] = translation;
                 // SAFETY: each jump belongs to one chunk.
                 unsafe { rotations.write(entry, rotation) };
@@ -73,11 +82,7 @@ fn measure_near<S: Simd, T: Real>(
         for i in vectors::<S, T>(count) {
             let lanes = Lanes::<S, T>::LEN;
             let (near, window) = (&near[i..][..lanes], &window[3 * i..][..3 * (lanes + 2 * REACH)]);
-            // A point takes the number after it along, so that it moves as one vector.
-            let point = |lane: usize, step: i8| -> &[T; 4] {
-                let start = 3 * (lane as isize + REACH as isize + isize::from(step));
-                window[start as usize..][..4].try_into().expect("the length is 4")
-            };
+            let point = |lane: usize, step: i8| near_point(window, lane, step);
             let node = gather(simd, |lane| point(lane, 0));
             let parent = gather(simd, |lane| point(lane, near[lane][0]));
             let bonds = [
@@ -93,12 +98,10 @@ fn measure_near<S: Simd, T: Real>(
         while irregular != 0 {
             let i = irregular.trailing_zeros() as usize;
             irregular &= irregular - 1;
-            if let Some(steps) = near.get(i).filter(|steps| steps[0] != 0) {
-                let node = Node::new(first + i);
-                let [parent, grandparent, sibling, child] =
-                    steps.map(|step| Node(node.0.wrapping_add_signed(step.into())));
-                rows[i] =
-                    measure_bond(positions, Stencil { node, parent, grandparent, sibling, child });
+            if let Some(stencil) =
+                near.get(i).and_then(|&own| Stencil::near(Node::new(first + i), own))
+            {
+                rows[i] = measure_bond(positions, stencil);
             }
         }
         if count < BLOCK {
@@ -107,10 +110,18 @@ fn measure_near<S: Simd, T: Real>(
     }
 }
 
+/// The point `step` from that of `lane`, in a window that starts `REACH` before the first lane's. It
+/// takes the number after it along, so that it moves as one vector.
+#[inline(always)]
+pub(super) fn near_point<T>(window: &[T], lane: usize, step: i8) -> &[T; 4] {
+    let start = 3 * (lane as isize + REACH as isize + isize::from(step));
+    window[start as usize..][..4].try_into().expect("the length is 4")
+}
+
 /// The window of the block that starts at `first`. At either end of `positions` it is made in
 /// `padded`, where no stencil points at the padding.
 #[inline(always)]
-fn window<'a, T: Real>(
+pub(super) fn window<'a, T: Real>(
     positions: &'a [[T; 3]],
     first: usize,
     padded: &'a mut Window<T>,
@@ -127,7 +138,7 @@ fn window<'a, T: Real>(
 
 /// The lanes whose bit is set in each of `flags`, counting from bit `first`.
 #[inline(always)]
-fn masks<S: Simd, T: Real>(simd: S, flags: [u64; 3], first: usize) -> [Mask<S, T>; 3] {
+pub(super) fn masks<S: Simd, T: Real>(simd: S, flags: [u64; 3], first: usize) -> [Mask<S, T>; 3] {
     [
         Mask::<S, T>::from_bitmask(simd, flags[0] >> first),
         Mask::<S, T>::from_bitmask(simd, flags[1] >> first),

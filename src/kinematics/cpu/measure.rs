@@ -52,11 +52,12 @@ pub(super) fn measure_bond<T: Real>(positions: &[[T; 3]], stencil: Stencil) -> [
     ]
 }
 
-/// A root's or jump's translation row and rotation row.
+/// A root's or jump's translation row and rotation row. `twist` is as in `Call::twist`.
 pub(super) fn measure_jump<T: Real>(
     positions: &[[T; 3]],
     jump: JumpStencil,
     parents: &[Stencil],
+    twist: f64,
 ) -> [[T; 4]; 2] {
     let JumpStencil { node, grandparent, sibling, parent_entry } = jump;
     let mut translation = point(positions, node);
@@ -68,7 +69,8 @@ pub(super) fn measure_jump<T: Real>(
     }
     if parent_entry != JumpStencil::ROOT {
         let parent = parents[parent_entry as usize];
-        let into_parent = Axes::new(positions, parent).rotation().conjugate();
+        let into_parent =
+            DQuat::from_rotation_x(twist) * Axes::new(positions, parent).rotation().conjugate();
         translation = into_parent * (translation - point(positions, parent.node));
         rotation = into_parent * rotation;
     }

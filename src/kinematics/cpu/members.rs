@@ -2,13 +2,12 @@
 
 use std::ops::Range;
 
-use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use rayon::prelude::*;
 
+use super::call::Call;
 use super::scatter::Scatter;
-use super::{Part, Rows};
 use crate::kinematics::ensemble::Variation;
-use crate::kinematics::pass::{Operand, Pass, Subject};
+use crate::kinematics::pass::{INPUTS, OUTPUT, Operand, Pass, Subject};
 use crate::kinematics::{Batch, Real};
 
 /// Fewer nodes than this are not worth handing to another thread.
@@ -22,10 +21,10 @@ pub(in crate::kinematics) fn run<T: Real>(
     subject: &Subject<T>,
     pass: Pass,
     count: usize,
-    inputs: [&[T]; 2],
+    inputs: [&[T]; INPUTS],
     output: &mut [T],
 ) {
-    type Run<T> = fn(&Subject<T>, Pass, usize, [&[T]; 2], &mut [T]);
+    type Run<T> = fn(&Subject<T>, Pass, usize, [&[T]; INPUTS], &mut [T]);
     static SINGLE: Run<f32> = run_subject;
     static DOUBLE: Run<f64> = run_subject;
     let compiled: [&dyn std::any::Any; 2] = [&SINGLE, &DOUBLE];
@@ -37,11 +36,11 @@ fn run_subject<T: Real>(
     subject: &Subject<T>,
     pass: Pass,
     count: usize,
-    inputs: [&[T]; 2],
+    inputs: [&[T]; INPUTS],
     output: &mut [T],
 ) {
     let (numbers, output) = (subject.sizes().numbers(pass), Scatter::new(output));
-    let inputs = |conformer| [0, 1].map(|i| &inputs[i][conformer * numbers[i]..][..numbers[i]]);
+    let inputs = |conformer| [0, 1, 2].map(|i| &inputs[i][conformer * numbers[i]..][..numbers[i]]);
     let nodes = count * subject.sizes().nodes;
     match subject {
         Subject::Batch(batch) => for_each(
@@ -50,28 +49,33 @@ fn run_subject<T: Real>(
             || (),
             |(), index| {
                 let (conformer, member) = (index / batch.len(), index % batch.len());
-                let ranges = pass.operands().map(|(_, operand)| ranges(batch, member, operand));
-                let [given, second] = inputs(conformer);
-                let own = ranges[2].clone().map(|range| {
-                    let first = conformer * numbers[2];
+                let ranges = pass.operands().map(|operand| ranges(batch, member, operand));
+                let output = ranges[OUTPUT].clone().map(|range| {
+                    let first = conformer * numbers[OUTPUT];
                     // SAFETY: no two members of any conformers share a node or a rotation row.
-                    unsafe { output.slice(first + range.start..first + range.end) }
+                    Scatter::new(unsafe { output.slice(first + range.start..first + range.end) })
                 });
-                let given = ranges[0].clone().map(|range| &given[range]);
-                batch.members()[member].cpu_part().run(
-                    pass,
-                    given,
-                    &second[ranges[1][0].clone()],
-                    own,
-                );
+                let all = inputs(conformer);
+                let [input, second, direction] =
+                    std::array::from_fn(|i| ranges[i].clone().map(|range| &all[i][range]));
+                let call = Call { input, second, direction, output, shifts: &[] };
+                batch.members()[member].cpu_part().run(pass, &call);
             },
         ),
         Subject::Ensemble(variation) => {
-            let scratch = || (variation.base.clone(), Vec::new());
+            let scratch = || {
+                let base = variation.base.as_flattened();
+                std::array::from_fn(|buffer| match pass.operands()[buffer] {
+                    Operand::Internal if buffer == 0 => base.to_vec(),
+                    Operand::Internal => vec![T::default(); base.len()],
+                    _ => Vec::new(),
+                })
+            };
             for_each(count, nodes, scratch, |scratch, conformer| {
                 // SAFETY: each conformer has its own range.
-                let own =
-                    unsafe { output.slice(conformer * numbers[2]..(conformer + 1) * numbers[2]) };
+                let own = unsafe {
+                    output.slice(conformer * numbers[OUTPUT]..(conformer + 1) * numbers[OUTPUT])
+                };
                 run_conformer(variation, pass, inputs(conformer), own, scratch);
             });
         }
@@ -100,46 +104,41 @@ fn ranges(batch: &Batch, member: usize, operand: Operand) -> [Range<usize>; 2] {
         .map(|own| operand.width() * own.start..operand.width() * own.end)
 }
 
-/// The scratch holds the base with some conformer's values, and room for a gradient of all rows.
+/// Rows for each buffer of one conformer that has values: the base for the input, and zeros for the rest.
+type RowScratch<T> = [Vec<T>; INPUTS + 1];
+
 fn run_conformer<T: Real>(
     variation: &Variation<T>,
     pass: Pass,
-    [values, forces]: [&[T]; 2],
+    inputs: [&[T]; INPUTS],
     output: &mut [T],
-    (rows, gradient): &mut (Vec<[T; 4]>, Vec<T>),
+    scratch: &mut RowScratch<T>,
 ) {
-    let (part, rows) = (variation.forest.cpu_part(), rows.as_flattened_mut());
-    variation.free.iter().zip(values).for_each(|(&index, &value)| rows[index] = value);
-    let given = rows.split_at(4 * part.node_count).into();
-    if pass != Pass::Gradient {
-        return part.run(pass, given, forces, [output, &mut []]);
+    let (part, free) = (variation.forest.cpu_part(), &variation.free);
+    let has_rows = pass.operands().map(|operand| operand == Operand::Internal);
+    let [given @ .., found] = scratch;
+    for ((rows, values), _) in given.iter_mut().zip(inputs).zip(has_rows).filter(|own| own.1) {
+        free.iter().zip(values).for_each(|(&index, &value)| rows[index] = value);
     }
-    gradient.resize(rows.len(), T::default());
-    part.run(pass, given, forces, gradient.split_at_mut(4 * part.node_count).into());
-    variation.free.iter().zip(output).for_each(|(&index, value)| *value = gradient[index]);
-}
-
-impl Part {
-    /// The input and the output each have the nodes' numbers, and then the rotation rows', if any.
-    fn run<T: Real>(&self, pass: Pass, given: [&[T]; 2], forces: &[T], output: [&mut [T]; 2]) {
-        fn scatter<T: Pod, V: Pod>(numbers: &mut [T]) -> Scatter<'_, V> {
-            Scatter::new(cast_slice_mut(numbers))
-        }
-        let rows = || Rows { nodes: cast_slice(given[0]), rotations: cast_slice(given[1]) };
-        let [nodes, rotations] = output;
-        match pass {
-            Pass::Forward => self.find_positions::<T>(rows(), scatter(nodes)),
-            Pass::Frames => self.find_frames::<T>(rows(), scatter(nodes)),
-            Pass::Inverse => {
-                self.find_internal::<T>(cast_slice(given[0]), [nodes, rotations].map(scatter));
-            }
-            Pass::Gradient => {
-                self.find_gradient::<T>(
-                    rows(),
-                    cast_slice(forces),
-                    [nodes, rotations].map(scatter),
-                );
-            }
-        }
+    let [input, second, direction] = std::array::from_fn(|i| match has_rows[i] {
+        true => given[i].split_at(4 * part.node_count).into(),
+        false => [inputs[i], &[]],
+    });
+    let pieces: [&mut [T]; 2] = match has_rows[OUTPUT] {
+        true => found.split_at_mut(4 * part.node_count).into(),
+        false => [&mut *output, &mut []],
+    };
+    part.run(
+        pass,
+        &Call {
+            input,
+            second,
+            direction,
+            output: pieces.map(Scatter::new),
+            shifts: &variation.shifts,
+        },
+    );
+    if has_rows[OUTPUT] {
+        free.iter().zip(output).for_each(|(&index, value)| *value = found[index]);
     }
 }

@@ -6,17 +6,28 @@
 //! of the batch changes a bit.
 //! Within a tile, each stage takes a vector of nodes at a time, in the widest vectors the CPU has.
 
+mod axes;
+mod call;
+mod descent;
+mod dual;
 mod forward;
 mod gradient;
 mod inverse;
+mod inverse_derivatives;
 pub(crate) mod lanes;
+mod linearised;
+mod log_det;
 mod measure;
 mod members;
+mod number;
 mod orient;
+mod passes;
 mod prefetch;
 mod project;
+mod scalar;
 mod scatter;
 mod scratch;
+mod tangent;
 #[cfg(test)]
 mod tests;
 pub(crate) mod transpose;
@@ -53,7 +64,7 @@ pub(super) struct Part {
     node_count: usize,
     tiles: Box<[Tile]>,
     generations: Box<[Range<usize>]>,
-    stencils: Stencils,
+    pub(super) stencils: Stencils,
     /// The [`inverse::coincidences`] of each block of nodes.
     coincidences: Box<[[u64; 3]]>,
 }

@@ -63,7 +63,7 @@ pub(super) fn project<S: Simd, T: Real>(
 
 /// The components of a vector along the axes of a frame whose quaternion has any length.
 #[inline(always)]
-fn into_frame<S: Simd, T: Real>(
+pub(super) fn into_frame<S: Simd, T: Real>(
     [x, y, z, w]: [Lanes<S, T>; 4],
     [a, b, c, _]: [Lanes<S, T>; 4],
 ) -> [Lanes<S, T>; 3] {

@@ -19,6 +19,17 @@ impl<'a, T: Copy> Scatter<'a, T> {
         Self { start: slice.as_mut_ptr(), len: slice.len(), slice: PhantomData }
     }
 
+    /// The same memory, as items of several elements.
+    pub fn cast<V: bytemuck::Pod>(self) -> Scatter<'a, V>
+    where
+        T: bytemuck::Pod,
+    {
+        assert!(self.len == 0 || self.start.cast::<V>().is_aligned());
+        let len = self.len * size_of::<T>() / size_of::<V>();
+        let start = if len == 0 { std::ptr::dangling_mut() } else { self.start.cast() };
+        Scatter { start, len, slice: PhantomData }
+    }
+
     /// For prefetching.
     pub fn as_ptr(&self) -> *const T {
         self.start

@@ -3,6 +3,7 @@
 use fearless_simd::Level;
 use glam::{DMat4, DVec3};
 
+use super::gradient::Pulls;
 use super::scatter::Scatter;
 use super::walk::Kind;
 use super::{Part, Rows, RowsOut};
@@ -117,7 +118,11 @@ fn check<T: Real>(tolerance: f64) {
     let forces: Vec<_> = (0..positions.len()).map(|i| [1, 2, 3].map(|k| noise(k * i))).collect();
     // The tests of the public interface hold this one to a serial loop.
     let mut gradient = internal.clone();
-    plan.find_gradient(split(&forest, &internal), &forces, split_out(&forest, &mut gradient));
+    plan.find_gradient(
+        split(&forest, &internal),
+        Pulls::Positions(&forces),
+        split_out(&forest, &mut gradient),
+    );
 
     let points = || vec![[T::from_f64(f64::NAN); 3]; forest.node_count()];
     let rows = || vec![[T::from_f64(f64::NAN); 4]; forest.row_count()];
@@ -137,14 +142,18 @@ fn check<T: Real>(tolerance: f64) {
         }
 
         let mut found = rows();
-        plan.find_internal(&narrow(&positions), split_out(&forest, &mut found));
+        plan.find_internal(&narrow(&positions), &[], split_out(&forest, &mut found));
         let found: Vec<_> = found.iter().map(|row| row.map(T::to_f64)).collect();
         let rebuilt = serial_positions(&forest, &found);
         assert_close(&format!("inverse in {level:?}"), &rebuilt, &positions, tolerance);
 
         let mut found = rows();
         let output = split_out(&forest, &mut found);
-        plan.find_gradient(split(&forest, &narrow(&internal)), &narrow(&forces), output);
+        plan.find_gradient(
+            split(&forest, &narrow(&internal)),
+            Pulls::Positions(&narrow(&forces)),
+            output,
+        );
         assert_close(&format!("gradient in {level:?}"), &found, &gradient, tolerance);
     }
 }

@@ -74,6 +74,15 @@ pub(super) struct Run<'a> {
     node_count: usize,
 }
 
+/// One node of a walk.
+#[derive(Clone, Copy)]
+pub(super) struct Visit {
+    pub node: Node,
+    pub parent: Slot,
+    /// Present at a root or jump.
+    pub rotation_row: Option<RotationRow>,
+}
+
 impl Walk {
     /// Takes nodes with parents before children, and returns the slot of each too.
     /// `parent_index` gives the index in `nodes` of a parent, from its child's index and its own id.
@@ -190,10 +199,24 @@ impl Walk {
         &self.parents[..self.own_slots().len()]
     }
 
-    /// Fills the slots of the frames that the walk hangs from.
-    pub fn enter<T: Real>(&self, carry: Pose, exports: &[Pose], scratch: &mut Scratch<T>) {
+    /// The walk's own nodes one by one, in the order of their slots.
+    pub fn visits(&self) -> impl Iterator<Item = Visit> {
+        let mut jumps = self.jumps.iter().peekable();
+        (0..).zip(&self.nodes).zip(self.parents()).map(move |((index, &node), &parent)| {
+            let rotation_row = jumps.next_if(|jump| jump.0 == index).map(|jump| jump.1);
+            Visit { node, parent, rotation_row }
+        })
+    }
+
+    /// What the walk hangs from, for each slot before its own.
+    pub fn entries<S: Copy + Default>(&self, carry: S, exports: &[S]) -> impl Iterator<Item = S> {
         let imports = self.imports.iter().map(|&export| exports[export as usize]);
-        for (slot, pose) in [Pose::default(), carry].into_iter().chain(imports).enumerate() {
+        [S::default(), carry].into_iter().chain(imports)
+    }
+
+    /// Fills those slots.
+    pub fn enter<T: Real>(&self, carry: Pose, exports: &[Pose], scratch: &mut Scratch<T>) {
+        for (slot, pose) in self.entries(carry, exports).enumerate() {
             scratch.rotations[slot] = pose.rotation.to_array().map(T::from_f64);
             scratch.positions[slot] = pose.position.extend(0.0).to_array();
         }

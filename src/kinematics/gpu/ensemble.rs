@@ -10,7 +10,7 @@ use once_cell::race::OnceBox;
 use super::{CudaPasses, TileSize};
 use crate::cuda::{Gpu, Mirror, Stream, View, ViewMut};
 use crate::kinematics::ensemble::Variation;
-use crate::kinematics::pass::{Pass, Sizes, Subject};
+use crate::kinematics::pass::{Function, Pass, Sizes, Subject};
 use crate::kinematics::{Batch, Forest, Real};
 use crate::{Error, Result};
 
@@ -57,8 +57,7 @@ impl<T: Real> CudaEnsemble<T> {
         values: View<T>,
         positions: ViewMut<[T; 3]>,
     ) -> Result<()> {
-        let count = self.0.sizes().conformers(positions.len())?;
-        self.0.queue(stream, Pass::Forward, count, (values, None), positions.cast()?)
+        self.run(stream, Pass::value(Function::Forward), &[values], positions.cast()?)
     }
 
     /// Queues turning a function's gradient with respect to the conformers' positions into its
@@ -74,9 +73,39 @@ impl<T: Real> CudaEnsemble<T> {
         position_gradient: View<[T; 3]>,
         value_gradient: ViewMut<T>,
     ) -> Result<()> {
-        let count = self.0.sizes().conformers(position_gradient.len())?;
-        let inputs = (values, Some(position_gradient.cast()?));
-        self.0.queue(stream, Pass::Gradient, count, inputs, value_gradient)
+        let inputs = [values, position_gradient.cast()?];
+        self.run(stream, Pass::gradient(Function::Forward), &inputs, value_gradient)
+    }
+
+    /// Queues measuring the free numbers of every conformer.
+    ///
+    /// # Errors
+    ///
+    /// As [`CudaEnsemble::run`].
+    pub fn inverse(
+        &mut self,
+        stream: &Stream,
+        positions: View<[T; 3]>,
+        values: ViewMut<T>,
+    ) -> Result<()> {
+        self.run(stream, Pass::value(Function::Inverse), &[positions.cast()?], values)
+    }
+
+    /// As [`CudaPlan::run`](super::CudaPlan::run), with the conformers' free values in place of rows.
+    /// A new ensemble has the kernels of `forward` and `gradient`.
+    ///
+    /// # Errors
+    ///
+    /// If there are too many or too few inputs, or the kernels cannot be compiled. Otherwise as
+    /// [`CudaEnsemble::forward`].
+    pub fn run(
+        &mut self,
+        stream: &Stream,
+        pass: Pass,
+        inputs: &[View<T>],
+        output: ViewMut<T>,
+    ) -> Result<()> {
+        self.0.queue(stream, pass, None, inputs, output)
     }
 }
 
@@ -86,7 +115,7 @@ pub(super) struct Group {
     pub conformers: usize,
     pub conformer: Sizes,
     /// The forest's rows, in which each free number is a NaN that holds its index among the
-    /// group's values.
+    /// group's values. If the ensemble has `shifts`, those of the forest's rows follow.
     pub rows: Mirror,
 }
 
@@ -96,7 +125,7 @@ pub(in crate::kinematics) struct Groups([OnceBox<Arc<Group>>; TileSize::ALL.len(
 
 impl<T: Real> Variation<T> {
     pub(super) fn group(&self, tile: TileSize) -> Result<Arc<Group>> {
-        let Self { forest, base, free, groups } = self;
+        let Self { forest, base, free, shifts, groups } = self;
         if free.len() > MAX_VALUES {
             return Err(Error::InvalidInput(format!(
                 "an ensemble on a GPU has at most {MAX_VALUES} free numbers, not {}",
@@ -106,13 +135,16 @@ impl<T: Real> Variation<T> {
         let plan = || {
             let conformers = (TILES_PER_GROUP * tile.nodes() / forest.node_count().max(1)).max(1);
             let batch = Batch::new(std::iter::repeat_n(forest, conformers))?;
-            let rows = batch.join((0..conformers).map(|conformer| {
+            let mut rows = batch.join((0..conformers).map(|conformer| {
                 let mut rows = base.clone();
                 for (value, &index) in (conformer * free.len()..).zip(free) {
                     rows.as_flattened_mut()[index] = T::nan_holding(value as u32);
                 }
                 rows
             }))?;
+            if !shifts.is_empty() {
+                rows.append(&mut batch.join(std::iter::repeat_n(shifts, conformers))?);
+            }
             let (forest, rows) =
                 (batch.forest().clone(), Mirror::new(bytemuck::cast_slice(&rows).to_vec()));
             Ok(Box::new(Arc::new(Group { forest, conformers, conformer: self.sizes(), rows })))

@@ -15,7 +15,7 @@ use super::pipeline::{Job, Pipeline};
 use crate::Result;
 use crate::cuda::Gpu;
 use crate::kinematics::Real;
-use crate::kinematics::pass::{Operand, Pass, Sizes, Subject};
+use crate::kinematics::pass::{INPUTS, OUTPUT, Operand, Pass, Sizes, Subject};
 
 /// A job takes at most this many conformers of a small batch, since each needs scratch.
 const MOST_CONFORMERS: usize = 256;
@@ -77,15 +77,23 @@ impl<T: Real> HostPasses<T> {
     }
 
     /// The slices have been checked, and `output` is not empty.
-    pub fn run(&self, pass: Pass, count: usize, inputs: [&[T]; 2], output: &mut [T]) -> Result<()> {
+    pub fn run(
+        &self,
+        pass: Pass,
+        count: usize,
+        inputs: [&[T]; INPUTS],
+        output: &mut [T],
+    ) -> Result<()> {
         let (numbers, operands) = (self.sizes.numbers(pass), pass.operands());
         let mut jobs = Vec::new();
-        for (index, output) in output.chunks_mut(self.conformers_per_job * numbers[2]).enumerate() {
+        for (index, output) in
+            output.chunks_mut(self.conformers_per_job * numbers[OUTPUT]).enumerate()
+        {
             let first = index * self.conformers_per_job;
             let count = self.conformers_per_job.min(count - first);
             // Where a section's numbers are among these conformers', in one piece or two.
             let ranges = |section: &Section<T>, i: usize| {
-                let operand = operands[i].1;
+                let operand = operands[i];
                 let scaled =
                     |own: &Range<_>| operand.width() * own.start..operand.width() * own.end;
                 match operand {
@@ -94,7 +102,7 @@ impl<T: Real> HostPasses<T> {
                     _ => [scaled(&section.nodes), 0..0],
                 }
             };
-            let heads = self.sections.last().map_or(0, |last| ranges(last, 2)[0].end);
+            let heads = self.sections.last().map_or(0, |last| ranges(last, OUTPUT)[0].end);
             let mut rest = <[_; 2]>::from(output.split_at_mut(heads));
             for section in &self.sections {
                 let input = |i: usize| {
@@ -102,15 +110,21 @@ impl<T: Real> HostPasses<T> {
                         .map(|range| cast_slice(&inputs[i][first * numbers[i]..][range]))
                 };
                 let output = std::array::from_fn(|piece| {
-                    let own = rest[piece].split_off_mut(..ranges(section, 2)[piece].len());
+                    let own = rest[piece].split_off_mut(..ranges(section, OUTPUT)[piece].len());
                     cast_slice_mut(own.expect("the sections share out the output"))
                 });
-                jobs.push(Job { inputs: [input(0), input(1)], output, state: (section, count) });
+                jobs.push(Job {
+                    inputs: std::array::from_fn(input),
+                    output,
+                    state: (section, count),
+                });
             }
         }
-        self.pipeline.run(jobs, |(section, count), stream, [input, forces], output| {
+        self.pipeline.run(jobs, |(section, count), stream, inputs, output| {
+            let taken = inputs.iter().zip(operands).filter(|own| own.1 != Operand::Nothing);
+            let inputs: Vec<_> = taken.map(|own| own.0.cast()).collect::<Result<_>>()?;
             let mut passes = section.passes.lock().unwrap_or_else(PoisonError::into_inner);
-            passes.queue(stream, pass, count, (input.cast()?, Some(forces.cast()?)), output.cast()?)
+            passes.queue(stream, pass, Some(count), &inputs, output.cast()?)
         })
     }
 }

@@ -1,19 +1,20 @@
-//! Chooses the kernels' shapes for a card, and writes the source that fixes them.
+//! Chooses the kernels' shapes for a card, and keeps those that have been compiled.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::launch::{Buffers, StencilBlocks, Sweep};
-use super::layout::{Anchor, Export, Tile};
-use super::members::{Assignment, Member, Table};
-use super::part::StencilBlock;
-use crate::Result;
-use crate::cuda::{Gpu, Kernel, Properties};
-use crate::kinematics::real::{Real, cuda_prelude};
-use crate::kinematics::topology::stencil::{JumpStencil, Stencil};
+use once_cell::race::OnceBox;
 
-/// Numbers of shared memory that a node takes: a pose, and a rotation with a sum.
+use super::programs::{Recipe, Schedule, main_passes, source};
+use super::transposed::FAMILY_HALO;
+use crate::Result;
+use crate::cuda::{Gpu, Kernel, Module, Properties};
+use crate::kinematics::Real;
+use crate::kinematics::pass::Pass;
+
+/// Numbers of shared memory that a node takes: a pose, a rotation with a sum, and a pose with a twist.
 const FORWARD_NUMBERS: usize = 7;
 const GRADIENT_NUMBERS: usize = 8;
+pub(super) const TANGENT_NUMBERS: usize = 13;
 
 /// Bytes of shared memory that a block takes besides its nodes': the scans' and the system's.
 const BLOCK_OVERHEAD: usize = 1536;
@@ -22,11 +23,20 @@ const BLOCK_OVERHEAD: usize = 1536;
 const REGISTERS: usize = 64;
 
 /// The threads and nodes of one block of the inverse pass.
-pub(super) const INVERSE_THREADS: usize = 256;
+const INVERSE_THREADS: usize = 256;
 pub(super) const INVERSE_NODES: usize = 1024;
 
-/// Its blocks to a multiprocessor in `f32`. On Hopper, 4 take 2% longer and 6 take 5%.
-const INVERSE_BLOCKS: usize = 5;
+/// In `f32` these give a multiprocessor five of its blocks. On Hopper, 4 take 2% longer and 6 take 5%.
+const INVERSE_REGISTERS: usize = 48;
+
+/// These give it four blocks of the inverse pass's gradient. With five the kernel spills, and takes 17% longer.
+const FAMILY_REGISTERS: usize = 56;
+
+/// The threads of a block of the inverse pass's gradient, which takes its halo too in four rounds.
+const FAMILY_THREADS: usize = (INVERSE_NODES + 2 * FAMILY_HALO) / 4;
+
+/// The threads that take a block's listed nodes, of which most blocks have a few.
+pub(super) const LISTED_THREADS: usize = 64;
 
 /// The size of a tile, which is all that a part depends on of the card and the precision.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,7 +60,7 @@ impl TileSize {
     }
 }
 
-/// A block of a kernel that takes a tile.
+/// A block of one kernel.
 #[derive(Clone, Copy)]
 pub(super) struct BlockShape {
     pub threads: usize,
@@ -62,76 +72,95 @@ pub(super) struct BlockShape {
     pub lookahead_percent: usize,
 }
 
-/// The sizes of the forward and gradient passes on one card.
+/// The blocks of each kind of kernel, on one card and to one order.
 #[derive(Clone, Copy)]
 pub(super) struct Shapes {
     pub tile: TileSize,
     pub forward: BlockShape,
     pub gradient: BlockShape,
-    /// Blocks of the inverse pass that one multiprocessor should hold.
-    pub inverse_resident: usize,
+    pub tangent: BlockShape,
+    pub inverse: BlockShape,
+    /// The inverse pass's gradient.
+    pub family: BlockShape,
 }
 
 impl Shapes {
-    fn new<T: Real>(properties: &Properties) -> Self {
+    fn new<T: Real>(properties: &Properties) -> [Self; 2] {
         let per_block = properties.shared_memory_per_block + BLOCK_OVERHEAD;
         let shared_bytes = properties.shared_memory_per_multiprocessor.min(per_block);
         Self::fitting::<T>(shared_bytes, properties.threads_per_multiprocessor)
     }
 
-    /// The largest tile of which a multiprocessor holds four, so that blocks hide each other's waits.
-    fn fitting<T: Real>(shared_bytes: usize, resident_threads: usize) -> Self {
-        let block = |threads: usize, numbers: usize, lookahead_percent: usize| {
-            let own_bytes = numbers * size_of::<T>();
-            let by_registers = (1 << 16) / (REGISTERS * size_of::<T>() / 4);
-            let resident = (shared_bytes / (own_bytes + BLOCK_OVERHEAD))
-                .min(by_registers.min(resident_threads) / threads);
-            BlockShape {
-                threads,
-                shared_bytes: own_bytes,
-                resident: resident.clamp(1, 16),
-                lookahead_percent,
+    /// Those of the first order and of the second, whose numbers are twice as large. Both take the
+    /// largest tile of which a multiprocessor holds four gradients, so that blocks hide each other's waits.
+    pub fn fitting<T: Real>(shared_bytes: usize, resident_threads: usize) -> [Self; 2] {
+        let with_tile = |tile: TileSize, number_bytes: usize| {
+            let block = |threads: usize, own_bytes: usize, registers: usize, lookahead_percent| {
+                let by_registers = (1 << 16) / (registers * number_bytes / 4);
+                let resident = (shared_bytes / (own_bytes + BLOCK_OVERHEAD))
+                    .min(by_registers.min(resident_threads) / threads);
+                BlockShape {
+                    threads,
+                    shared_bytes: own_bytes,
+                    resident: resident.clamp(1, 16),
+                    lookahead_percent,
+                }
+            };
+            // Vectors have room to shift into line with the output.
+            let [forward, tangent] = [FORWARD_NUMBERS, TANGENT_NUMBERS]
+                .map(|numbers| (tile.nodes() * numbers + 4) * number_bytes);
+            // A vector and a family, as `Passed` in `inverse_gradient.cuh` aligns them.
+            let passed = if number_bytes == size_of::<T>() {
+                4 * number_bytes
+            } else {
+                3 * number_bytes + size_of::<T>()
+            };
+            Self {
+                tile,
+                forward: block(tile.threads(), forward, REGISTERS, 82),
+                gradient: block(
+                    tile.threads(),
+                    tile.nodes() * GRADIENT_NUMBERS * number_bytes,
+                    REGISTERS,
+                    60,
+                ),
+                tangent: block(tile.threads(), tangent, REGISTERS, 82),
+                // On Hopper, a lookahead half or twice as far takes 1 to 2% longer.
+                inverse: block(INVERSE_THREADS, 0, INVERSE_REGISTERS, 40),
+                family: block(FAMILY_THREADS, 4 * FAMILY_THREADS * passed, FAMILY_REGISTERS, 40),
             }
         };
-        let with_tile = |tile: TileSize| Self {
-            tile,
-            // The positions have room to shift into line with the output.
-            forward: block(tile.threads(), tile.nodes() * FORWARD_NUMBERS + 4, 82),
-            gradient: block(tile.threads(), tile.nodes() * GRADIENT_NUMBERS, 60),
-            inverse_resident: (INVERSE_BLOCKS * 4 / size_of::<T>())
-                .min(resident_threads / INVERSE_THREADS),
-        };
-        let roomy = TileSize::ALL.map(with_tile).into_iter().find(|own| own.gradient.resident >= 4);
-        roomy.unwrap_or(with_tile(TileSize::Small))
+        let is_roomy = |&tile: &TileSize| with_tile(tile, size_of::<T>()).gradient.resident >= 4;
+        let tile = TileSize::ALL.into_iter().find(is_roomy).unwrap_or(TileSize::Small);
+        [1, 2].map(|parts| with_tile(tile, parts * size_of::<T>()))
     }
 }
 
-/// Where the forward and gradient kernels take their rows from.
+/// Where the kernels take their rows from.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Variant {
     Plain,
     Ensemble,
 }
 
-/// The kernels of one precision and variant on one card.
-pub(super) struct Kernels {
-    pub shapes: Shapes,
-    pub real_bytes: usize,
-    pub multiprocessors: usize,
-    /// How many blocks of `gradient` the card holds at once.
-    pub gradient_capacity: usize,
-    pub join: Kernel,
-    pub forward: Kernel,
-    pub gradient: Kernel,
-    pub orient: Kernel,
-    pub oriented_gradient: Kernel,
-    pub plain: Option<PlainKernels>,
+/// One pass's kernels.
+pub(super) struct Program {
+    pub schedule: Schedule,
+    pub kernels: Vec<Kernel>,
+    pub shape: BlockShape,
+    /// How many blocks of the first kernel the card holds at once.
+    pub capacity: usize,
 }
 
-/// Those that an ensemble lacks.
-pub(super) struct PlainKernels {
-    pub frames: Kernel,
-    pub inverse: Kernel,
+/// The kernels of one precision and variant on one card.
+pub(super) struct Kernels {
+    shapes: [Shapes; 2],
+    variant: Variant,
+    source: fn(Pass, Variant, &Shapes) -> String,
+    pub real_bytes: usize,
+    pub multiprocessors: usize,
+    pub join: Kernel,
+    programs: [OnceBox<Program>; Pass::COUNT],
 }
 
 impl Kernels {
@@ -144,29 +173,46 @@ impl Kernels {
 
     fn new<T: Real>(gpu: &Gpu, variant: Variant) -> Result<Self> {
         let shapes = Shapes::new::<T>(gpu.properties());
-        let module = gpu.compile(&source::<T>(shapes, variant))?;
-        let (gradient, multiprocessors) =
-            (module.kernel("gradient")?, gpu.properties().multiprocessors);
-        let BlockShape { threads, shared_bytes, .. } = shapes.gradient;
-        let plain = || -> Result<_> {
-            Ok(PlainKernels {
-                frames: module.kernel("frames")?,
-                inverse: module.kernel("inverse")?,
-            })
-        };
-        Ok(Self {
+        let main = main_passes(variant);
+        let module = gpu.compile(&source::<T>(main[0], variant, &shapes[0]))?;
+        let kernels = Self {
             shapes,
+            variant,
+            source: source::<T>,
             real_bytes: size_of::<T>(),
-            multiprocessors,
-            gradient_capacity: gradient.blocks_per_multiprocessor(threads, shared_bytes)?
-                * multiprocessors,
+            multiprocessors: gpu.properties().multiprocessors,
             join: module.kernel("join")?,
-            forward: module.kernel("forward")?,
-            gradient,
-            orient: module.kernel("orient")?,
-            oriented_gradient: module.kernel("oriented_gradient")?,
-            plain: (variant == Variant::Plain).then(plain).transpose()?,
+            programs: Default::default(),
+        };
+        for &pass in main {
+            kernels.programs[pass.number()].get_or_try_init(|| kernels.find(&module, pass))?;
+        }
+        Ok(kernels)
+    }
+
+    pub fn tile(&self) -> TileSize {
+        self.shapes[0].tile
+    }
+
+    /// `gpu` is the card that these were made for.
+    pub fn program(&self, gpu: &Gpu, pass: Pass) -> Result<&Program> {
+        self.programs[pass.number()].get_or_try_init(|| {
+            let shapes = &self.shapes[usize::from(pass.second_order)];
+            self.find(&gpu.compile(&(self.source)(pass, self.variant, shapes))?, pass)
         })
+    }
+
+    fn find(&self, module: &Module, pass: Pass) -> Result<Box<Program>> {
+        let Recipe { schedule, kernels, shape, .. } =
+            Recipe::of(pass, &self.shapes[usize::from(pass.second_order)]);
+        let kernels = kernels.iter().map(|name| module.kernel(name)).collect::<Result<Vec<_>>>()?;
+        let resident = kernels[0].blocks_per_multiprocessor(shape.threads, shape.shared_bytes)?;
+        Ok(Box::new(Program {
+            schedule,
+            kernels,
+            shape,
+            capacity: resident * self.multiprocessors,
+        }))
     }
 }
 
@@ -186,82 +232,5 @@ impl<K: PartialEq, V> Memo<K, V> {
         let value = Arc::new(make()?);
         entries().push((key, value.clone()));
         Ok(value)
-    }
-}
-
-fn source<T: Real>(shape: Shapes, variant: Variant) -> String {
-    let Shapes { forward, gradient, inverse_resident, .. } = shape;
-    let twins = [
-        Anchor::twin_checks,
-        Assignment::twin_checks,
-        Buffers::twin_checks,
-        Export::twin_checks,
-        JumpStencil::twin_checks,
-        Member::twin_checks,
-        Stencil::twin_checks,
-        StencilBlock::twin_checks,
-        Sweep::twin_checks,
-        Table::twin_checks,
-        Tile::twin_checks,
-    ];
-    let (tile, checks) = (shape.tile.nodes(), twins.map(|checks| checks()).concat());
-    let inverse_checks = StencilBlocks::twin_checks();
-    format!(
-        "{}#define KINSCAN_ENSEMBLE {ensemble}
-namespace kinscan::kinematics {{
-constexpr bool ENSEMBLE = KINSCAN_ENSEMBLE;
-constexpr unsigned TILE = {tile};
-constexpr unsigned FORWARD_THREADS = {}, FORWARD_BLOCKS = {};
-constexpr unsigned GRADIENT_THREADS = {}, GRADIENT_BLOCKS = {};
-constexpr unsigned INVERSE_THREADS = {INVERSE_THREADS}, INVERSE_NODES = {INVERSE_NODES};
-constexpr unsigned INVERSE_BLOCKS = {inverse_resident};
-}}
-#include <kinscan/kinematics/forward.cuh>
-#include <kinscan/kinematics/gradient.cuh>
-#include <kinscan/kinematics/members.cuh>
-{checks}
-#if !KINSCAN_ENSEMBLE
-#include <kinscan/kinematics/inverse.cuh>
-{inverse_checks}
-#endif
-",
-        cuda_prelude::<T>(),
-        forward.threads,
-        forward.resident,
-        gradient.threads,
-        gradient.resident,
-        ensemble = u8::from(variant == Variant::Ensemble),
-    )
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::cuda::compile_for;
-
-    fn compile_variants<T: Real>() -> Result<()> {
-        // Each architecture with its own shared memory, and so with its own shape.
-        for (architecture, shared_kib, threads) in
-            [(75, 64, 1024), (90, 228, 2048), (100, 228, 2048)]
-        {
-            let shape = Shapes::fitting::<T>(shared_kib << 10, threads);
-            assert!(shape.gradient.shared_bytes + BLOCK_OVERHEAD <= shared_kib << 10);
-            for variant in [Variant::Plain, Variant::Ensemble] {
-                assert!(!compile_for(&source::<T>(shape, variant), architecture)?.is_empty());
-            }
-        }
-        Ok(())
-    }
-
-    #[test]
-    #[ignore = "needs NVRTC"]
-    fn nvrtc_compiles_the_f32_kernels() -> Result<()> {
-        compile_variants::<f32>()
-    }
-
-    #[test]
-    #[ignore = "needs NVRTC"]
-    fn nvrtc_compiles_the_f64_kernels() -> Result<()> {
-        compile_variants::<f64>()
     }
 }

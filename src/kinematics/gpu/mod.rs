@@ -19,8 +19,10 @@ mod part;
 mod passes;
 mod pipeline;
 mod plan;
+mod programs;
 mod steps;
 mod streaming;
+mod transposed;
 
 pub use ensemble::CudaEnsemble;
 pub(super) use ensemble::Groups;

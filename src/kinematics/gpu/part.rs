@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::kernels::{INVERSE_NODES, TileSize};
 use super::layout::{Layout, Tile};
+use super::transposed::{Listed, Lists, Transposed};
 use crate::cuda::{Mirror, twin};
 use crate::kinematics::index::{Node, RotationRow};
 use crate::kinematics::topology::stencil::{JumpStencil, REACH, Stencils};
@@ -66,6 +67,7 @@ impl Part {
         let Layout { tiles, generations, export_count, link_count, longest_span } =
             Layout::new(trees, tile);
         let (stencils, node_count) = (Stencils::new(trees), trees.node_count());
+        let transposed = Transposed::new(trees, &stencils);
         let block_count = node_count.div_ceil(INVERSE_NODES);
         let mut bytes =
             vec![0; tiles.len() * size_of::<Tile>() + block_count * size_of::<StencilBlock>()];
@@ -75,7 +77,12 @@ impl Part {
         });
         let tiles: Vec<_> = tiles.collect();
         let blocks = (0..node_count).step_by(INVERSE_NODES).map(|first| {
-            write_block(&stencils, first..node_count.min(first + INVERSE_NODES), &mut bytes)
+            write_block(
+                &stencils,
+                &transposed,
+                first..node_count.min(first + INVERSE_NODES),
+                &mut bytes,
+            )
         });
         let blocks: Vec<_> = blocks.collect();
         let records = [cast_slice::<_, u8>(&tiles), cast_slice(&blocks)].concat();
@@ -111,7 +118,12 @@ pub(super) fn append(bytes: &mut Vec<u8>, values: &[impl Pod]) {
     bytes.extend_from_slice(cast_slice(values));
 }
 
-fn write_block(stencils: &Stencils, nodes: Range<usize>, bytes: &mut Vec<u8>) -> StencilBlock {
+fn write_block(
+    stencils: &Stencils,
+    transposed: &Transposed,
+    nodes: Range<usize>,
+    bytes: &mut Vec<u8>,
+) -> StencilBlock {
     let [[first_far, first_jump], [end_far, end_jump]] =
         [nodes.start, nodes.end].map(|node| stencils.listed_before(Node::new(node)));
     let (mut jumps, mut parents) = (stencils.jumps[first_jump..end_jump].to_vec(), Vec::new());
@@ -119,14 +131,34 @@ fn write_block(stencils: &Stencils, nodes: Range<usize>, bytes: &mut Vec<u8>) ->
         parents.push(stencils.jump_parents[jump.parent_entry as usize]);
         jump.parent_entry = parents.len() as u32 - 1;
     }
-    let data = align(bytes, DATA_UNIT) as u64;
+    // The families and the `Lists` end where the block's data starts.
+    let families = transposed.families(&nodes);
+    let data =
+        (bytes.len() + size_of_val(families) + size_of::<Lists>()).next_multiple_of(DATA_UNIT);
+    let lists_at = data - size_of::<Lists>();
+    bytes.resize(lists_at - size_of_val(families), 0);
+    append(bytes, families);
+    bytes.resize(data, 0);
     append(bytes, &stencils.near[nodes.clone()]);
     align(bytes, size_of::<JumpStencil>());
     append(bytes, &jumps);
     append(bytes, &stencils.far[first_far..end_far]);
     append(bytes, &parents);
+    let (listed, own_count, terms) = transposed.lists(&nodes, first_jump);
+    let listed_at = align(bytes, 16) - data;
+    append(bytes, &listed);
+    append(bytes, &terms);
+    let [listed_at, own_count, terms_at, term_count] =
+        [listed_at, own_count, listed_at + listed.len() * size_of::<Listed>(), terms.len()]
+            .map(|own| own as u32);
+    bytes[lists_at..data].copy_from_slice(bytemuck::bytes_of(&Lists {
+        listed_at,
+        own_count,
+        terms_at,
+        term_count,
+    }));
     StencilBlock {
-        data,
+        data: data as u64,
         origin: 0,
         origin_row: 0,
         first: Node::new(nodes.start),

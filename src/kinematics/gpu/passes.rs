@@ -16,10 +16,12 @@ use crate::{Error, Result};
 /// A launch *repeats* one member table. A repeat of a batch is one conformer. In an ensemble it
 /// is a group of them, which fills its tiles better.
 pub struct CudaPasses<T: Real> {
+    gpu: Gpu,
     sizes: Sizes,
     conformers_per_repeat: usize,
-    /// The address of an ensemble's rows.
+    /// The addresses of an ensemble's rows and of its shifts, or zero for none.
     base: u64,
+    shifts: u64,
     launcher: Launcher,
     workspace: Workspace,
     /// The device memory of the parts, counting a shared one each time, and of the rows.
@@ -41,8 +43,8 @@ impl<T: Real> CudaPasses<T> {
             }
             Subject::Ensemble(variation) => {
                 let kernels = Kernels::shared::<T>(gpu, Variant::Ensemble)?;
-                let group = variation.group(kernels.shapes.tile)?;
-                let parts = group.forest.gpu_parts(kernels.shapes.tile).to_vec();
+                let group = variation.group(kernels.tile())?;
+                let parts = group.forest.gpu_parts(kernels.tile()).to_vec();
                 Self::join(gpu, parts, kernels, Some(group), most)
             }
         }
@@ -68,13 +70,18 @@ impl<T: Real> CudaPasses<T> {
             }
             Some(group) => (group.conformer, group.conformers, setup.place(&[&group.rows])?[0]),
         };
+        let base_bytes = members.row_count * size_of::<[T; 4]>();
+        let has_shifts = group.as_ref().is_some_and(|own| own.rows.bytes().len() > base_bytes);
+        let shifts = if has_shifts { base + base_bytes as u64 } else { 0 };
         let launcher = Launcher::new(kernels, members);
         let workspace = Workspace::new(setup, (tables, group), launcher.scratch_bytes())?;
         let precision = PhantomData;
         Ok(Self {
+            gpu: gpu.clone(),
             sizes,
             conformers_per_repeat,
             base,
+            shifts,
             launcher,
             workspace,
             shared_bytes,
@@ -82,8 +89,7 @@ impl<T: Real> CudaPasses<T> {
         })
     }
 
-    /// The size of one conformer.
-    pub fn sizes(&self) -> Sizes {
+    pub(super) fn sizes(&self) -> Sizes {
         self.sizes
     }
 
@@ -95,7 +101,7 @@ impl<T: Real> CudaPasses<T> {
         self.shared_bytes + self.launcher.members.bytes + self.launcher.scratch_bytes()
     }
 
-    /// Queues `pass` on `count` conformers. `forces` is the second input, if the pass has one.
+    /// Queues `pass` on `count` conformers, or with `None` on as many as an ensemble's buffers hold.
     ///
     /// # Errors
     ///
@@ -105,14 +111,16 @@ impl<T: Real> CudaPasses<T> {
         &mut self,
         stream: &Stream,
         pass: Pass,
-        count: usize,
-        (input, forces): (View<T>, Option<View<T>>),
+        count: Option<usize>,
+        inputs: &[View<T>],
         output: ViewMut<T>,
     ) -> Result<()> {
-        let Self { sizes, conformers_per_repeat, base, ref launcher, .. } = *self;
-        let views = [input, forces.unwrap_or(input.slice(..0)?), output.view()];
-        sizes.check(pass, count, views.map(|view| view.len()))?;
-        for ((name, operand), view) in pass.operands().into_iter().zip(views) {
+        let Self { sizes, conformers_per_repeat, base, shifts, ref launcher, .. } = *self;
+        let [input, second, direction] = pass.all_inputs(inputs, output.view().slice(..0)?)?;
+        let views = [input, second, direction, output.view()];
+        let count = sizes.check(pass, count, views.map(|view| view.len()))?;
+        for (buffer, (operand, view)) in pass.operands().into_iter().zip(views).enumerate() {
+            let name = pass.name_of(buffer, sizes.values.is_some());
             stream.gpu().check_same(name, view.ordinal())?;
             // The kernels move a row, or a column of a frame, as one vector.
             let has_rows = operand == Operand::Frames
@@ -128,22 +136,33 @@ impl<T: Real> CudaPasses<T> {
             return Ok(());
         }
 
-        let numbers = sizes.numbers(pass);
+        stream.gpu().check_same("the plan", self.gpu.ordinal())?;
+        let (numbers, program) = (sizes.numbers(pass), launcher.kernels.program(&self.gpu, pass)?);
         let per_launch = conformers_per_repeat * launcher.members.table.repeats as usize;
         self.workspace.queue(stream, |scratch| {
             (0..count).step_by(per_launch).try_for_each(|first| {
-                let [input, forces, output] = std::array::from_fn(|i| match numbers[i] {
-                    0 => 0,
-                    numbers => views[i].address() + (first * numbers * size_of::<T>()) as u64,
-                });
+                let [input, second, direction, output] =
+                    std::array::from_fn(|i| match numbers[i] {
+                        0 => 0,
+                        numbers => views[i].address() + (first * numbers * size_of::<T>()) as u64,
+                    });
                 let count = per_launch.min(count - first);
                 let [node_count, value_count] =
                     [sizes.nodes, sizes.values.unwrap_or(0)].map(|each| (count * each) as u32);
-                let buffers = Buffers { input, base, forces, output, node_count, value_count };
+                let buffers = Buffers {
+                    input,
+                    second,
+                    direction,
+                    base,
+                    shifts,
+                    output,
+                    node_count,
+                    value_count,
+                };
                 let repeats = count.div_ceil(conformers_per_repeat);
                 // SAFETY: the buffers were checked against `count` conformers, of which the launch
                 // takes no more than it has scratch for.
-                unsafe { launcher.queue(stream, scratch, pass, repeats, buffers) }
+                unsafe { launcher.queue(stream, scratch, program, repeats, buffers) }
             })
         })
     }
@@ -151,11 +170,11 @@ impl<T: Real> CudaPasses<T> {
 
 /// The parts of all members, in order. Those that are new are planned first.
 pub(super) fn parts(batch: &Batch, kernels: &Kernels) -> Vec<Arc<Part>> {
-    batch.plan_for_gpu(kernels.shapes.tile);
+    batch.plan_for_gpu(kernels.tile());
     let mut parts = Vec::with_capacity(batch.len());
     batch
         .members()
         .iter()
-        .for_each(|member| parts.extend_from_slice(member.gpu_parts(kernels.shapes.tile)));
+        .for_each(|member| parts.extend_from_slice(member.gpu_parts(kernels.tile())));
     parts
 }

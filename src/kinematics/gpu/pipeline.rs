@@ -13,6 +13,7 @@ use rayon::prelude::*;
 use super::streaming;
 use crate::Result;
 use crate::cuda::{Buffer, Gpu, PinnedBuffer, Stream, View, ViewMut};
+use crate::kinematics::pass::INPUTS;
 
 /// More threads than this add locked memory, but no speed.
 const MAX_WORKERS: usize = 16;
@@ -23,12 +24,12 @@ const STAGED_BYTES: usize = 1 << 30;
 /// Growing a stage waits for the card, so it starts with room for a usual job's gradient in `f32`.
 const LEAST_STAGE_BYTES: usize = 4 << 20;
 
-/// A job's second input and its output start at multiples of this.
+/// A job's buffers start at multiples of this.
 const ALIGNMENT: usize = 256;
 
-/// Up to two inputs and an output. Each is two pieces on the host, and one on the card.
+/// A pass's inputs and its output. Each is two pieces on the host, and one on the card.
 pub(super) struct Job<'a, S> {
-    pub inputs: [[&'a [u8]; 2]; 2],
+    pub inputs: [[&'a [u8]; 2]; INPUTS],
     pub output: [&'a mut [u8]; 2],
     /// What the job's kernels need besides.
     pub state: S,
@@ -36,9 +37,9 @@ pub(super) struct Job<'a, S> {
 
 impl<S> Job<'_, S> {
     /// The bytes of its inputs and of its output.
-    fn sizes(&self) -> [usize; 3] {
-        let [first, second] = self.inputs.map(|[head, tail]| head.len() + tail.len());
-        [first, second, self.output[0].len() + self.output[1].len()]
+    fn sizes(&self) -> [usize; INPUTS + 1] {
+        let [first, second, third] = self.inputs.map(|[head, tail]| head.len() + tail.len());
+        [first, second, third, self.output[0].len() + self.output[1].len()]
     }
 }
 
@@ -67,7 +68,9 @@ impl Pipeline {
     fn take_worker(&self) -> Result<Worker> {
         let take = |workers: &Mutex<Vec<Worker>>| {
             let mut workers = workers.lock().unwrap_or_else(PoisonError::into_inner);
-            let is_ours = |[stage, _]: &Worker| stage.stream.gpu().ordinal() == self.gpu.ordinal();
+            // A stream also has its `Gpu`'s limit on shared memory, which may have been lowered.
+            let card = |gpu: &Gpu| (gpu.ordinal(), gpu.properties().shared_memory_per_block);
+            let is_ours = |[stage, _]: &Worker| card(stage.stream.gpu()) == card(&self.gpu);
             workers.iter().rposition(is_ours).map(|place| workers.remove(place))
         };
         let known = take(&self.idle).or_else(|| take(&SPARE));
@@ -79,7 +82,7 @@ impl Pipeline {
     pub fn run<S: Send>(
         &self,
         jobs: Vec<Job<S>>,
-        work: impl Fn(S, &Stream, [View<u8>; 2], ViewMut<u8>) -> Result<()> + Sync,
+        work: impl Fn(S, &Stream, [View<u8>; INPUTS], ViewMut<u8>) -> Result<()> + Sync,
     ) -> Result<()> {
         let largest = jobs.iter().map(|job| job.sizes().iter().sum()).fold(1, usize::max);
         let count = (STAGED_BYTES / (2 * largest))
@@ -125,7 +128,7 @@ impl Drop for Pipeline {
 fn alternate<'a, S>(
     stages: &mut [Stage; 2],
     jobs: impl Iterator<Item = Job<'a, S>>,
-    work: &impl Fn(S, &Stream, [View<u8>; 2], ViewMut<u8>) -> Result<()>,
+    work: &impl Fn(S, &Stream, [View<u8>; INPUTS], ViewMut<u8>) -> Result<()>,
 ) -> Result<()> {
     let mut pending = [None, None];
     for (job, turn) in jobs.zip([0, 1].into_iter().cycle()) {
@@ -152,7 +155,7 @@ impl Stage {
     }
 
     /// Makes room for buffers of these sizes, and returns their places.
-    fn reserve(&mut self, sizes: [usize; 3]) -> Result<[Range<usize>; 3]> {
+    fn reserve(&mut self, sizes: [usize; INPUTS + 1]) -> Result<[Range<usize>; INPUTS + 1]> {
         let mut end = 0_usize;
         let places = sizes.map(|size| {
             let start = end.next_multiple_of(ALIGNMENT);
@@ -174,12 +177,13 @@ impl Stage {
     fn queue<'a, S>(
         &mut self,
         job: Job<'a, S>,
-        work: &impl Fn(S, &Stream, [View<u8>; 2], ViewMut<u8>) -> Result<()>,
+        work: &impl Fn(S, &Stream, [View<u8>; INPUTS], ViewMut<u8>) -> Result<()>,
     ) -> Result<Pending<'a>> {
-        let [first, second, results] = self.reserve(job.sizes())?;
+        let [first, second, third, results] = self.reserve(job.sizes())?;
         let Job { inputs, output, state } = job;
         let Self { stream, host, device } = self;
-        for (mut place, pieces) in [first.start, second.start].into_iter().zip(inputs) {
+        for (mut place, pieces) in [first.start, second.start, third.start].into_iter().zip(inputs)
+        {
             for mut piece in pieces.into_iter().filter(|piece| !piece.is_empty()) {
                 let range = place..place + piece.len();
                 place = range.end;
@@ -193,7 +197,8 @@ impl Stage {
         }
 
         let (given, rest) = device.view_mut().split_at(results.start)?;
-        let inputs = [given.view().slice(first)?, given.view().slice(second)?];
+        let inputs =
+            [given.view().slice(first)?, given.view().slice(second)?, given.view().slice(third)?];
         work(state, stream, inputs, rest.slice(..results.len())?)?;
 
         let (mut pending, mut place) = (Vec::new(), results.start);

@@ -3,7 +3,7 @@
 use super::CudaPasses;
 use crate::Result;
 use crate::cuda::{Gpu, Stream, View, ViewMut};
-use crate::kinematics::pass::{Pass, Subject};
+use crate::kinematics::pass::{Function, Pass, Subject};
 use crate::kinematics::{Forests, Frame, Real};
 
 /// The passes of a [`Plan`](crate::kinematics::Plan), for data that stays on a GPU.
@@ -63,7 +63,7 @@ impl<T: Real> CudaPlan<T> {
         internal: View<[T; 4]>,
         positions: ViewMut<[T; 3]>,
     ) -> Result<()> {
-        self.0.queue(stream, Pass::Forward, 1, (internal.cast()?, None), positions.cast()?)
+        self.run(stream, Pass::value(Function::Forward), &[internal.cast()?], positions.cast()?)
     }
 
     /// Queues the computation of every node's frame.
@@ -77,7 +77,7 @@ impl<T: Real> CudaPlan<T> {
         internal: View<[T; 4]>,
         frames: ViewMut<Frame<T>>,
     ) -> Result<()> {
-        self.0.queue(stream, Pass::Frames, 1, (internal.cast()?, None), frames.cast()?)
+        self.run(stream, Pass::value(Function::Frames), &[internal.cast()?], frames.cast()?)
     }
 
     /// Queues the computation of the internal coordinates that [`CudaPlan::forward`] turns back
@@ -92,7 +92,7 @@ impl<T: Real> CudaPlan<T> {
         positions: View<[T; 3]>,
         internal: ViewMut<[T; 4]>,
     ) -> Result<()> {
-        self.0.queue(stream, Pass::Inverse, 1, (positions.cast()?, None), internal.cast()?)
+        self.run(stream, Pass::value(Function::Inverse), &[positions.cast()?], internal.cast()?)
     }
 
     /// Queues turning a function's gradient with respect to the positions at `internal` into its
@@ -108,7 +108,42 @@ impl<T: Real> CudaPlan<T> {
         position_gradient: View<[T; 3]>,
         internal_gradient: ViewMut<[T; 4]>,
     ) -> Result<()> {
-        let inputs = (internal.cast()?, Some(position_gradient.cast()?));
-        self.0.queue(stream, Pass::Gradient, 1, inputs, internal_gradient.cast()?)
+        let inputs = [internal.cast()?, position_gradient.cast()?];
+        self.run(stream, Pass::gradient(Function::Forward), &inputs, internal_gradient.cast()?)
+    }
+
+    /// Queues the computation of every node's velocity, from the rates of the internal coordinates.
+    ///
+    /// # Errors
+    ///
+    /// As [`CudaPlan::run`].
+    pub fn tangent(
+        &mut self,
+        stream: &Stream,
+        internal: View<[T; 4]>,
+        rates: View<[T; 4]>,
+        velocities: ViewMut<[T; 3]>,
+    ) -> Result<()> {
+        let inputs = [internal.cast()?, rates.cast()?];
+        self.run(stream, Pass::tangent(Function::Forward), &inputs, velocities.cast()?)
+    }
+
+    /// Queues any pass, as [`Plan::run`](crate::kinematics::Plan::run) runs it.
+    ///
+    /// A new plan has the kernels of `forward`, `frames`, `inverse` and `gradient`. Any other pass
+    /// compiles its own when a process first uses it.
+    ///
+    /// # Errors
+    ///
+    /// If there are too many or too few inputs, or the kernels cannot be compiled. Otherwise as
+    /// [`CudaPlan::forward`].
+    pub fn run(
+        &mut self,
+        stream: &Stream,
+        pass: Pass,
+        inputs: &[View<T>],
+        output: ViewMut<T>,
+    ) -> Result<()> {
+        self.0.queue(stream, pass, Some(1), inputs, output)
     }
 }

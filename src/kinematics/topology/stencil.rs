@@ -38,6 +38,32 @@ twin! {
     }
 }
 
+impl Stencil {
+    /// The stencil that `steps` stand for, unless the node is listed elsewhere.
+    pub fn near(node: Node, steps: NearStencil) -> Option<Self> {
+        let [parent, grandparent, sibling, child] =
+            steps.map(|step| Node(node.0.wrapping_add_signed(step.into())));
+        (parent != node).then_some(Self { node, parent, grandparent, sibling, child })
+    }
+
+    pub fn points(self) -> [Node; 5] {
+        [self.node, self.parent, self.grandparent, self.sibling, self.child]
+    }
+}
+
+/// Which bonded nodes fix the frame of a root or jump. The twin of the kinds in `stencils.cuh`.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(in crate::kinematics) enum JumpShape {
+    /// It has no bonded child.
+    Alone,
+    /// One child, which has none of its own.
+    Pair,
+    /// The reference child has none of its own, but there is a second child.
+    Fork,
+    /// The reference child, and its own.
+    Chain,
+}
+
 impl JumpStencil {
     pub const ROOT: u32 = u32::MAX;
 }
@@ -57,6 +83,8 @@ pub(in crate::kinematics) struct Stencils {
     pub far: Vec<Stencil>,
     /// In the order of the rotation rows.
     pub jumps: Vec<JumpStencil>,
+    /// That of each of `jumps`.
+    pub shapes: Vec<JumpShape>,
     pub jump_parents: Vec<Stencil>,
 }
 
@@ -79,6 +107,7 @@ impl Stencils {
             near: vec![[0; 4]; trees.node_count()],
             far: Vec::new(),
             jumps: Vec::with_capacity(trees.jumps.len()),
+            shapes: Vec::with_capacity(trees.jumps.len()),
             jump_parents: Vec::new(),
         };
         for node in trees.nodes() {
@@ -92,6 +121,12 @@ impl Stencils {
                     stencils.jump_parents.len() as u32 - 1
                 });
                 stencils.jumps.push(JumpStencil { node, grandparent, sibling, parent_entry });
+                stencils.shapes.push(match () {
+                    () if grandparent == node => JumpShape::Alone,
+                    () if sibling == node => JumpShape::Pair,
+                    () if trees.parents[sibling] == node => JumpShape::Fork,
+                    () => JumpShape::Chain,
+                });
             } else if steps.iter().all(|&step| i8::try_from(step).is_ok()) {
                 stencils.near[node.index()] = steps.map(|step| step as i8);
             } else {
@@ -99,6 +134,15 @@ impl Stencils {
             }
         }
         stencils
+    }
+
+    /// The stencils that give the frames of a jump and of its parent. A root's second one is the root
+    /// five times, whose frame is the identity.
+    pub fn of_jump(&self, entry: usize) -> [Stencil; 2] {
+        let JumpStencil { node, grandparent, sibling, parent_entry } = self.jumps[entry];
+        let alone = Stencil { node, parent: node, grandparent: node, sibling: node, child: node };
+        let parent = self.jump_parents.get(parent_entry as usize).copied().unwrap_or(alone);
+        [Stencil { grandparent, sibling, ..alone }, parent]
     }
 
     /// How many entries of `far` and of `jumps` belong to nodes before `node`.
