@@ -1,4 +1,4 @@
-"""Stacks of frames: their boxes, their files and their torsions."""
+"""Stacks of frames: their boxes and their files."""
 
 import operator
 import os
@@ -15,6 +15,9 @@ from ._forest import has_tensor
 from ._pickling import Versioned
 
 Path = str | os.PathLike[str]
+
+# In ångströms, as in the extension.
+LEAST_BOX_WIDTH = 10.0
 
 
 def on_host(value: Any) -> Any:
@@ -41,6 +44,13 @@ def box_vectors(box: ArrayLike) -> Doubles:
         )
     if not np.isfinite(given).all():
         raise ValueError("box has a number that is not finite, or angles that make no box")
+    # Files have a cube of 1 Å for no box.
+    shortest = np.linalg.norm(given, axis=-1).min(-1)
+    if ((shortest > 1.01) & (shortest < LEAST_BOX_WIDTH)).any():
+        warnings.warn(
+            f"a box under {LEAST_BOX_WIDTH:g} Å wide counts as none; is it in nanometres?",
+            stacklevel=2,
+        )
     return given.copy()
 
 
@@ -135,40 +145,3 @@ class Trajectory(Versioned):
     def _state(self) -> dict[str, Any]:
         start, stop, stride = self._frames
         return {"paths": self._paths, "start": start, "stop": stop, "stride": stride}
-
-
-class Dihedrals:
-    """A protein's torsions over `atoms`, which is `(torsions, 4)` with -1 for one that has none."""
-
-    def __init__(self, protein: _native.Protein, atoms: Indices) -> None:
-        self.atoms, self.atom_count = packed(atoms, np.int64), protein.atom_count()
-        self.native = protein.dihedrals(self.atoms)
-
-    def measure(self, positions: Any, box: ArrayLike | None) -> Any:
-        """The angles `(..., torsions)`: a tensor for a tensor, and else an array."""
-        if isinstance(positions, Trajectory):
-            if box is not None:
-                raise ValueError("a Trajectory brings its own boxes")
-            native = positions._open()
-            count, flat, warning = native.measure(self.native)
-            angles: Any = flat.reshape(count, len(self.atoms))
-            messages = [*native.take_warnings(), warning]
-        elif has_tensor([positions]):
-            from .torch._frames import measure
-
-            angles, *messages = measure(self, positions, box)
-        else:
-            points, boxes = stack_and_boxes(positions, box, self.atom_count)
-            angles = np.empty((*points.shape[:-2], len(self.atoms)), points.dtype)
-            arrays = memory(points), memory(boxes), memory(angles)
-            messages = [self.native.measure(points.itemsize == 8, None, arrays)]
-        for message in filter(None, messages):
-            warnings.warn(message, stacklevel=3)
-        return angles
-
-
-def undefined_like(angles: Any, shape: tuple[int, ...]) -> Any:
-    """NaNs that take no memory."""
-    if isinstance(angles, np.ndarray):
-        return np.broadcast_to(angles.dtype.type(np.nan), shape)
-    return angles.new_full((), np.nan).expand(shape)

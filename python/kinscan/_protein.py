@@ -3,16 +3,17 @@
 import os
 import warnings
 import zlib
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _bonds, _frames, _tables
-from ._arrays import Doubles, Indices, cached, check_shape, check_type, doubles, frozen, indices
+from ._arrays import Doubles, Indices, cached, check_type, doubles, frozen
+from ._dihedrals import Measurer, chosen_names
 from ._forest import Forest
-from ._frames import Dihedrals, Trajectory, on_host
+from ._frames import Trajectory, on_host
 from ._mask import MoveMask
 from ._native import Places
 from ._native import Protein as NativeProtein
@@ -108,6 +109,7 @@ class Protein(Versioned):
         """
         given = on_host(positions)
         points = doubles("positions", given, (*np.shape(given)[-2:-1], 3))
+        _tables.check_unit(points)
         edges = None if box is None else doubles("box", _frames.box_vectors(box), (3, 3))
         native = NativeProtein.from_arrays(
             _tables.atom_columns(atoms, len(points)),
@@ -354,20 +356,8 @@ class Protein(Versioned):
         """
         if isinstance(torsion, str) and positions is None and box is None:
             return self._native.torsion(torsion)
-        asked = np.asarray(on_host(torsion))
-        if asked.dtype.kind in "UO" or asked.shape == (0,):
-            shape, ids = asked.shape, tuple(asked.ravel().tolist())
-            chosen = self._dihedrals(
-                ("ids", ids), lambda: np.array(self._native.atoms_of(ids), np.int64)
-            )
-        else:
-            shape = check_shape("torsion", asked.shape, (4,), stacked=True)
-            atoms = indices("the atoms of torsions", asked.ravel())
-            if atoms.min(initial=0) < 0:
-                raise ValueError(f"a torsion cannot have the atom {atoms.min()}")
-            chosen = self._dihedrals(atoms.tobytes(), lambda: atoms.copy())
-        angles = chosen.measure(self.positions if positions is None else positions, box)
-        return angles.reshape((*angles.shape[:-1], *shape))[()]
+        stack = self.positions if positions is None else positions
+        return self._measurer.listed(torsion, stack, box)
 
     def torsions(
         self,
@@ -390,46 +380,19 @@ class Protein(Versioned):
                 The protein's own box is not used, since a simulation's changes.
             names: The only torsions to measure, such as `["phi", "psi"]`.
         """
-        labels, known = self._torsion_atoms
-        wanted = list(known if names is None else _listed(names))
-        if unknown := set(wanted) - set(known):
-            raise ValueError(f"{min(unknown)!r} is not one of the torsions {', '.join(known)}")
-        table = {name: column.copy() for name, column in labels.items()}
-        if positions is None and box is None:
-            if not self._checked and (warning := self._native.warning()):
-                warnings.warn(warning, stacklevel=2)
-            values = self._native.torsions()[2].reshape(-1, len(known)).T.copy()
-            columns = dict(zip(known, values, strict=True))
-            return table | {name: columns[name] for name in wanted}
-
-        # A column that is undefined throughout, such as a protein's alpha, takes no time or memory.
-        present = [name for name in wanted if known[name].max(initial=-1) >= 0]
-        chosen = self._dihedrals(
-            tuple(present),
-            lambda: np.array([known[it] for it in present], np.int64, ndmin=3).swapaxes(0, 1),
-        )
-        angles = chosen.measure(self.positions if positions is None else positions, box)
-        shape = (*angles.shape[:-1], len(table["model"]))
-        angles = angles.reshape(*shape, len(present))
-        columns = {name: angles[..., place] for place, name in enumerate(present)}
-        undefined = _frames.undefined_like(angles, shape)
-        return table | {name: columns.get(name, undefined) for name in wanted}
+        wanted = None if names is None else _listed(names)
+        if positions is not None or box is not None:
+            stack = self.positions if positions is None else positions
+            return self._measurer.table(wanted, stack, box)
+        if not self._checked and (warning := self._native.warning()):
+            warnings.warn(warning, stacklevel=2)
+        known, labels, values, _ = self._native.torsions()
+        columns = dict(zip(known, values.reshape(-1, len(known)).T.copy(), strict=True))
+        return _columns(labels) | {name: columns[name] for name in chosen_names(wanted, known)}
 
     @cached
-    def _torsion_atoms(self) -> tuple[dict[str, NDArray[Any]], dict[str, Indices]]:
-        """The labels of the rows of `torsions()`, and the atoms `(residues, 4)` of each column."""
-        names, labels, atoms = self._native.torsion_atoms()
-        columns = atoms.reshape(-1, len(names), 4).swapaxes(0, 1)
-        return _columns(labels), dict(zip(names, columns, strict=True))
-
-    def _dihedrals(self, key: Hashable, atoms: Callable[[], Indices]) -> Dihedrals:
-        """The last few lists are kept, since each has a copy on the cards that it has run on."""
-        kept: dict[Hashable, Dihedrals] = vars(self).setdefault("_lists", {})
-        if (found := kept.get(key)) is None:
-            if len(kept) >= 16:
-                kept.clear()
-            found = kept[key] = Dihedrals(self._native, atoms().reshape(-1, 4))
-        return found
+    def _measurer(self) -> Measurer:
+        return Measurer(self._native)
 
     def torsion_indices(self) -> dict[str, Indices]:
         """For each torsion of `torsions()`, its place in the flattened internal coordinates.

@@ -93,6 +93,13 @@ def atom_columns(atoms: Mapping[str, ArrayLike], count: int) -> dict[str, list[A
     return columns
 
 
+def check_unit(positions: Doubles) -> None:
+    """Most atoms are bonded to the one before them, or nearly so, and no bond is under 0.7 Å."""
+    steps = np.linalg.norm(np.diff(positions[:10_000], axis=0), axis=-1)
+    if len(steps) and 0.05 < np.median(steps) < 0.5:
+        warnings.warn("the positions seem to be in nanometres, and not ångströms", stacklevel=3)
+
+
 def _chain_id(index: int) -> str:
     """A to Z, then AA, AB and so on."""
     before, last = divmod(index, 26)

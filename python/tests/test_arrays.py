@@ -50,6 +50,9 @@ def test_three_columns_are_enough(ubiquitin: Protein) -> None:
     np.testing.assert_equal(made.torsions(), ubiquitin.torsions())
     np.testing.assert_equal(made.atoms()["element"], ubiquitin.atoms()["element"])
 
+    with pytest.warns(UserWarning, match="nanometres"):
+        Protein.from_arrays(atoms, ubiquitin.positions / 10)
+
     split = (ubiquitin.positions - 30) % 70
     with pytest.warns(UserWarning, match="wrapped"):
         Protein.from_arrays(atoms, split)

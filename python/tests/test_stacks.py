@@ -75,6 +75,8 @@ def test_mistakes_are_named(ubiquitin: kinscan.Protein, stack: np.ndarray) -> No
     for atoms, words in [([0, 1, 2, 660], "past the last"), ([0, 1, 2, -1], "atom -1")]:
         with pytest.raises(ValueError, match=words):
             ubiquitin.torsion(atoms, stack)
+    with pytest.warns(UserWarning, match="nanometres"):
+        ubiquitin.torsions(stack, box=[6, 6, 6])
     with pytest.warns(UserWarning, match="another order"):
         ubiquitin.torsions(stack[..., ::-1, :])
 

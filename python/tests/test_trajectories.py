@@ -132,7 +132,7 @@ def test_mdtraj_and_mdanalysis_read_what_we_write(
 def test_we_read_what_mdtraj_and_openmm_write(
     ubiquitin: kinscan.Protein, stack: np.ndarray, tmp_path: Path, suffix: str
 ) -> None:
-    from openmm import app, unit
+    from openmm import Vec3, app, unit
 
     ubiquitin.write(tmp_path / "a.pdb")
     theirs = mdtraj.load(tmp_path / "a.pdb")
@@ -147,7 +147,7 @@ def test_we_read_what_mdtraj_and_openmm_write(
             app.DCDFile(file, *options) if suffix == "dcd" else app.XTCFile(str(paths[1]), *options)
         )
         for frame in range(7):
-            boxes = (edges[frame] / 10).tolist() * unit.nanometer
+            boxes = [Vec3(*edge) for edge in edges[frame] / 10] * unit.nanometer
             writer.writeModel(theirs.openmm_positions(frame), periodicBoxVectors=boxes)
 
     found = ubiquitin.torsion("A:30:psi", kinscan.Trajectory(paths))

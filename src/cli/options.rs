@@ -8,6 +8,7 @@ use kinscan::protein::{Protein, ResidueRange, TorsionTable};
 use kinscan::structure::{Altlocs, Name, Selection, Structure};
 use kinscan::trajectory::FrameFormat;
 
+use crate::inputs::has_extension;
 use crate::messages::{about, count, say, usage};
 
 #[derive(Args)]
@@ -112,6 +113,10 @@ fn read_whole(path: &Path) -> Result<Structure> {
     if let Some(FrameFormat::Xtc | FrameFormat::Dcd) = FrameFormat::of_path(path) {
         let advice = "`kinscan torsions STRUCTURE --trajectory FILE` measures one";
         bail!("{}: a trajectory does not name its atoms; {advice}", path.display());
+    }
+    if ["psf", "prmtop", "parm7", "tpr"].iter().any(|it| has_extension(path, it)) {
+        let advice = "give a PDB, mmCIF or GRO file of the same atoms";
+        bail!("{}: kinscan does not read this kind of topology; {advice}", path.display());
     }
     let structure = Structure::read(path)?;
     for text in structure.warnings() {

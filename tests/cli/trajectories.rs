@@ -105,6 +105,7 @@ fn faults_name_the_frame_and_leave_no_output() {
     }
     folder.expect(1, &format!("{TORSIONS} a.xtc --frames 6:")).says("the trajectory has 6 frames");
     folder.expect(1, &format!("{TORSIONS} a.xtc gone.xtc")).says("gone.xtc");
+    folder.expect(1, "torsions a.psf --trajectory a.dcd").says("give a PDB");
     folder.expect(1, "torsions a.xtc").says("--trajectory FILE");
     folder.expect(2, &format!("{TORSIONS} a.xtc --frames 1:5:2")).says("--stride");
     folder.expect(2, &format!("{TORSIONS} a.xtc -o a.dcd")).says("this output is a table");

@@ -6,11 +6,12 @@ import torch
 from torch import Tensor
 
 from .._arrays import check_shape
-from .._frames import Dihedrals, box_vectors, check_boxes
+from .._dihedrals import Dihedrals
+from .._frames import LEAST_BOX_WIDTH, box_vectors, check_boxes
 from ._tensors import check_reals, current_queue, is_plain, memory, packed, widened
 
-# In ångströms, as in the kernels: a narrower box is none, and a shorter bond has no direction.
-LEAST_BOX_WIDTH, SHORTEST_BOND = 10.0, 0.1
+# In ångströms, as in the kernels. A shorter bond has no direction.
+SHORTEST_BOND = 0.1
 
 
 def measure(dihedrals: Dihedrals, positions: Tensor, box: Any) -> tuple[Tensor, str | None]:

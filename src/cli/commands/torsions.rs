@@ -22,6 +22,8 @@ use crate::stream::each_file;
 ///
 /// With --trajectory it streams the frames of XTC or DCD files, each in its own periodic box.
 #[derive(Args)]
+#[command(override_usage = "kinscan torsions [OPTIONS] [PATH]...
+       kinscan torsions [OPTIONS] <STRUCTURE> --trajectory <FILE>...")]
 pub struct Torsions {
     #[command(flatten)]
     paths: Paths,

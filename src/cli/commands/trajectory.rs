@@ -22,6 +22,7 @@ pub struct TrajectoryOptions {
     /// Only the frames from START to just before STOP, counted from 0 and on through the files:
     /// 100:200, 100: or :200
     #[arg(long, value_name = "START:STOP", value_parser = frames, requires = "files")]
+    #[arg(allow_hyphen_values = true)]
     frames: Option<Range<u64>>,
     /// Only every Nth frame
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
@@ -42,7 +43,7 @@ fn frames(text: &str) -> Result<Range<u64>, String> {
     match ends.and_then(|(start, stop)| Some(end(start, 0)?..end(stop, u64::MAX)?)) {
         Some(range) if range.is_empty() => Err("that has no frame, since STOP is left out".into()),
         Some(range) => Ok(range),
-        None => Err("write START:STOP, as in 100:200, 100: or :200; --stride gives a step".into()),
+        None => Err("write START:STOP with numbers from 0, as in 100:200, 100: or :200; --stride gives a step".into()),
     }
 }
 

@@ -11,7 +11,8 @@ use crate::trajectory::BoxVectors;
 
 const THREADS: usize = 256;
 
-/// The frames that a thread takes in turn, with its torsion in registers.
+/// The frames that a thread takes in turn, with its torsion in registers. On an H100, 2 is up to 9%
+/// slower, and 8 or 16 are within 4% either way.
 const FRAMES_PER_THREAD: usize = 4;
 
 twin! {
