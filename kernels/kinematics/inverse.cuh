@@ -67,10 +67,11 @@ __device__ __noinline__ void measure_rest(StencilBlocks blocks, Buffers buffers,
   for (u32 entry = threadIdx.x; entry < block.jump_count; entry += INVERSE_THREADS) {
     const JumpStencil jump = block.jumps()[entry];
     if (!work.holds(jump.node)) continue;
-    if (Row turn; jump.parent_entry == NONE && measure_regular_root(positions, jump, turn)) {
+    const Row shift = rows.shift(jump.node);
+    if (Row turn; jump.parent_entry == NONE && shift.z == 0 && measure_regular_root(positions, jump, turn)) {
       rows.write(work.rotation_row(entry), turn);
     } else {
-      const JumpRows found = measure_jump(positions, jump, block.jump_parents(), rows.shift(jump.node).w);
+      const JumpRows found = measure_jump(positions, jump, block.jump_parents(), shift);
       rows.write(jump.node, found.translation), rows.write(work.rotation_row(entry), found.rotation);
     }
   }

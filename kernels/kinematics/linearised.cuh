@@ -56,8 +56,10 @@ struct LinearBond {
         sibling(position(stencil.parent) - position(stencil.grandparent), position(stencil.sibling) - position(stencil.parent)),
         child(position(stencil.node) - position(stencil.parent), position(stencil.child) - position(stencil.node)) {}
 
-  __device__ __forceinline__ bool has_torsion() const { return points.grandparent != points.node && points.child != points.node; }
-  __device__ __forceinline__ bool has_offset() const { return points.grandparent != points.node && points.sibling != points.node; }
+  // Such a node has no plane of its own, and its torsion is measured from the sibling's.
+  __device__ __forceinline__ bool is_on_axis() const { return points.grandparent == points.node; }
+  __device__ __forceinline__ bool has_torsion() const { return points.child != points.node && points.child != points.sibling; }
+  __device__ __forceinline__ bool has_offset() const { return !is_on_axis() && points.sibling != points.node; }
 
   template <class Velocity>
   __device__ __forceinline__ Row rates(Velocity velocity) const {
@@ -65,12 +67,12 @@ struct LinearBond {
     const CornerRates found = own.rates(axis, node - parent);
     const Real torsion = child.rates(node - parent, velocity(points.child) - node).about_axis - found.about_own;
     const Real offset = found.about_axis - sibling.rates(axis, velocity(points.sibling) - parent).about_axis;
-    return {found.length, found.angle, has_torsion() ? torsion : Real(0), has_offset() ? offset : Real(0)};
+    return {found.length, found.angle, !has_torsion() ? Real(0) : is_on_axis() ? torsion - offset : torsion, has_offset() ? offset : Real(0)};
   }
 
   template <class Add>
   __device__ __forceinline__ void gradient(const Row& by, Add add) const {
-    const Real torsion = has_torsion() ? by.z : Real(0), offset = has_offset() ? by.w : Real(0);
+    const Real torsion = has_torsion() ? by.z : Real(0), offset = has_offset() ? by.w : is_on_axis() ? -torsion : Real(0);
     const CornerRates by_own{by.x, by.y, offset, -torsion}, by_sibling{0, 0, -offset, 0}, by_child{0, 0, torsion, 0};
     const Vector axis = own.axis_gradient(by_own) + sibling.axis_gradient(by_sibling);
     const Vector bond = own.own_gradient(by_own) + child.axis_gradient(by_child);
@@ -106,6 +108,11 @@ struct LinearFrame {
     x = corner.axis * Real(like_root && node != parent ? -1 : 1), z = corner.normal, y = cross(z, x);
   }
 
+  __device__ __forceinline__ void twist(Scalar angle) {
+    const auto [sine, cosine] = exact_sin_cos(angle);
+    z = z * cosine - y * sine, y = cross(z, x);
+  }
+
   __device__ __forceinline__ Vector into(const Vector& v) const { return {dot(x, v), dot(y, v), dot(z, v)}; }
   __device__ __forceinline__ Vector out_of(const Vector& v) const { return x * v.x + y * v.y + z * v.z; }
 
@@ -138,8 +145,8 @@ struct LinearJump {
       : node(listed.own.node), parent_node(listed.parent.node), own(listed.own, position), parent(listed.parent, position) {
     step = position(node) - position(parent_node);
     if constexpr (ENSEMBLE) {
-      const auto [sine, cosine] = exact_sin_cos(rows.shift(node).w);
-      parent.z = parent.z * cosine + parent.y * sine, parent.y = cross(parent.z, parent.x);
+      const StoredRow shift = rows.shift(node);
+      own.twist(shift.z), parent.twist(-shift.w);
     }
     const Quaternion rotation = rotation_of(parent.into(own.x), parent.into(own.z));
     const Vector axis{rotation.x, rotation.y, rotation.z};

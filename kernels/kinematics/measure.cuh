@@ -85,16 +85,18 @@ struct JumpRows {
   Row translation, rotation;
 };
 
-// `twist` is the last of the jump's shifts.
-__device__ __noinline__ JumpRows measure_jump(const Vector* positions, JumpStencil jump, const Stencil* parents, double twist) {
+// `shift` is the jump's in an ensemble.
+__device__ __noinline__ JumpRows measure_jump(const Vector* positions, JumpStencil jump, const Stencil* parents, Row shift) {
   const auto [node, grandparent, sibling, parent_entry] = jump;
   Wide translation = point(positions, node);
   WideQuaternion rotation{0, 0, 0, 1};
   if (grandparent != node) rotation = Axes(positions, {node, node, grandparent, sibling, node}).rotation();
+  const auto twist = [](double angle) { return WideQuaternion{sin(angle / 2), 0, 0, cos(angle / 2)}; };
+  if constexpr (ENSEMBLE) rotation = rotation * twist(shift.z);
   if (parent_entry != NONE) {
     const Stencil parent = parents[parent_entry];
     WideQuaternion into_parent = Axes(positions, parent).rotation().inverse();
-    if constexpr (ENSEMBLE) into_parent = WideQuaternion{sin(twist / 2), 0, 0, cos(twist / 2)} * into_parent;
+    if constexpr (ENSEMBLE) into_parent = twist(shift.w) * into_parent;
     translation = into_parent.rotate(translation - point(positions, parent.node));
     rotation = into_parent * rotation;
   }

@@ -34,19 +34,25 @@ pub fn detached<T: Send>(
 /// and would wait on it for ever. So it gets a pool of its own.
 ///
 /// The lock is only taken under the GIL, which a fork holds too, so no child inherits it locked.
-pub fn pool_after_fork(_gil: Python<'_>) -> PyResult<Option<&'static ThreadPool>> {
+fn pool_after_fork(_gil: Python<'_>) -> PyResult<Option<&'static ThreadPool>> {
     static POOL: Mutex<Option<(u32, &'static ThreadPool)>> = Mutex::new(None);
     let process = process::id();
-    if process == IMPORTING_PROCESS.load(Ordering::Relaxed) {
+    if !is_forked() {
         return Ok(None);
     }
     let mut slot = POOL.lock().unwrap_or_else(PoisonError::into_inner);
     if slot.is_none_or(|(owner, _)| owner != process) {
-        let pool = ThreadPoolBuilder::new().build();
-        let pool = pool.map_err(|cause| PyRuntimeError::new_err(cause.to_string()))?;
-        *slot = Some((process, Box::leak(Box::new(pool))));
+        *slot = Some((process, Box::leak(Box::new(new_pool()?))));
     }
     Ok(slot.map(|(_, pool)| pool))
+}
+
+pub fn is_forked() -> bool {
+    process::id() != IMPORTING_PROCESS.load(Ordering::Relaxed)
+}
+
+pub fn new_pool() -> PyResult<ThreadPool> {
+    ThreadPoolBuilder::new().build().map_err(|cause| PyRuntimeError::new_err(cause.to_string()))
 }
 
 pub fn exception(error: Error) -> PyErr {

@@ -12,7 +12,7 @@ use kinscan::solve::Interrupt;
 use kinscan::{Error, Result};
 use pyo3::prelude::*;
 
-use crate::call::{exception, pool_after_fork};
+use crate::call::{exception, is_forked, new_pool};
 
 const BETWEEN_CHECKS: Duration = Duration::from_millis(20);
 
@@ -44,8 +44,9 @@ pub fn interruptible<T: Send + 'static>(
     py: Python<'_>,
     work: impl FnOnce(&Caller) -> Result<T> + Send + 'static,
 ) -> PyResult<T> {
-    let (pool, interrupt, (errands, waiting)) =
-        (pool_after_fork(py)?, Interrupt::default(), mpsc::channel());
+    // The work holds a thread of its pool during an errand, whose own calls need the shared one.
+    let pool = is_forked().then(new_pool).transpose()?;
+    let (interrupt, (errands, waiting)) = (Interrupt::default(), mpsc::channel());
     let caller = Caller { interrupt: interrupt.clone(), errands };
     let worker = thread::Builder::new().spawn(move || match pool {
         None => work(&caller),

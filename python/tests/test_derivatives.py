@@ -14,7 +14,7 @@ from torch.autograd import forward_ad
 from torch.testing import assert_close
 
 import kinscan
-from kinscan.torch import Ensemble, PaddedLayout, Plan
+from kinscan.torch import Ensemble, PaddedLayout, Plan, TmolLayout
 
 FUNCTIONS = ["forward", "frames", "inverse", "log_det"]
 
@@ -78,9 +78,13 @@ def test_ensembles(device, crystal, function):
 
 def test_an_ensembles_inverse_gives_the_named_torsions(device, crystal):
     mask = kinscan.MoveMask().free("torsions")
-    found = kinscan.Ensemble.from_protein(crystal, mask, device).inverse(crystal.positions)
-    expected = [crystal.torsion(name) for name in crystal.free_names(mask)]
-    assert np.abs(np.exp(1j * found) - np.exp(1j * np.array(expected))).max() < 1e-9
+    ensemble, names = kinscan.Ensemble.from_protein(crystal, mask, device), crystal.free_names(mask)
+    moved = crystal.with_positions(ensemble.forward(crystal.free_values(mask) + 0.5))
+    found, expected = (
+        ensemble.inverse(moved.positions),
+        np.array([moved.torsion(own) for own in names]),
+    )
+    assert "A:36:phi" in names and np.abs(np.exp(1j * found) - np.exp(1j * expected)).max() < 1e-9
 
 
 @pytest.mark.parametrize("function", FUNCTIONS)
@@ -111,6 +115,43 @@ def test_the_default_compiler_keeps_forward_mode(device, peptide):
 
     found = torch.compile(func.jacfwd(function), fullgraph=True)(rows)
     assert_close(found, torch.autograd.functional.jacobian(function, rows))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_transforms_survive_a_graph_break(device, peptide):
+    batch, layout = kinscan.Batch([peptide.forest] * 2), PaddedLayout([peptide] * 2).to(device)
+    plan, rows = Plan(batch), torch.tensor(peptide.internal(), device=device)
+
+    def loss(own):
+        joined = batch.join([own, own * 0.9])
+        torch._dynamo.graph_break()
+        return layout.pad(plan(joined)).sin().sum() + plan.log_det(joined).sum()
+
+    def product(own):
+        return func.jvp(func.grad(loss), (own,), (rows,))[1]
+
+    for function in func.grad(loss), product:
+        torch.compiler.reset()
+        assert_close(torch.compile(function, backend="aot_eager")(rows), function(rows))
+
+
+def test_a_compiled_hessian_fails_only_if_it_is_differentiated(device):
+    forest, rows = random_forest(4, seed=1)
+    plan, rows = Plan(forest), torch.tensor(rows, device=device, requires_grad=True)
+    hessian = func.hessian(lambda own: plan(own).square().sum())
+    torch.compiler.reset()
+    found = torch.compile(hessian, backend="aot_eager", fullgraph=True)(rows)
+    assert_close(found, hessian(rows))
+    with pytest.raises(NotImplementedError, match="kinscan.*third derivative"):
+        found.sum().backward()
+
+
+def test_tmols_layout_has_second_derivatives_at_no_rotation(device):
+    forest, rows = random_forest(9, seed=3)
+    rows[9:] = 0
+    layout, rows = TmolLayout(forest).to(device), torch.tensor(rows, device=device)
+    for function, given in (layout.to_tmol, rows), (layout.from_tmol, layout.to_tmol(rows)):
+        assert torch.autograd.gradgradcheck(function, given.requires_grad_(), fast_mode=True)
 
 
 def test_torsions_have_the_gradient_of_plain_dihedrals(device, ubiquitin):

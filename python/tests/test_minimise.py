@@ -3,6 +3,7 @@
 import pickle
 import runpy
 import signal
+import subprocess
 import sys
 import threading
 
@@ -41,6 +42,25 @@ def test_the_energy_runs_on_the_calling_thread_and_may_raise(peptide):
     with pytest.raises(KeyError, match="mine"):
         kinscan.minimise(peptide, energy)
     assert threads == [threading.get_ident()] * 3
+
+
+FORKED = """
+import os, kinscan
+peptide = kinscan.Protein.build("AKL")
+plan = kinscan.Plan(peptide.forest)
+def energy(positions):
+    return plan.inverse(positions)[5, 2], positions * 0
+if os.fork() == 0:
+    kinscan.minimise(peptide, energy)
+    os._exit(0)
+assert os.wait()[1] == 0
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_the_energy_may_call_kinscan_in_a_forked_child_with_one_thread(monkeypatch):
+    monkeypatch.setenv("RAYON_NUM_THREADS", "1")
+    subprocess.run([sys.executable, "-c", FORKED], check=True, timeout=100)
 
 
 def test_a_trial_that_is_not_finite_is_refused(peptide):

@@ -115,7 +115,7 @@ def test_the_operators_are_well_formed(peptide, device):
         passed("forward", "value", internal, None, key, positions.shape),
         passed("inverse", "value", positions, None, key, internal.shape),
         passed("forward", "gradient", internal, positions, key, positions.shape),
-        (OPERATORS.member_offsets, key, 2, positions.device),
+        (OPERATORS.member_offsets, positions, key, 2),
         (OPERATORS.layout_indices, positions, layout._own.header, 1, len(positions)),
     ]:
         checks = "test_schema", "test_autograd_registration", "test_faketensor"

@@ -3,9 +3,11 @@
 use std::sync::Arc;
 
 use super::gpu::Groups;
+use super::index::{By, Node, Numbered};
 use super::pass::{Function, Pass, Sizes, Subject};
 use super::passes::Passes;
-use super::{Forest, Joint, Real};
+use super::topology::trees::Trees;
+use super::{Forest, Real};
 use crate::cuda::Device;
 use crate::error::check_length;
 use crate::{Error, Result};
@@ -73,8 +75,8 @@ impl<T: Real> Ensemble<T> {
 
     /// Measures the free numbers of every conformer, and so undoes [`Ensemble::forward`].
     ///
-    /// A root's or jump's own frame is that of [`Plan::inverse`](super::Plan::inverse). So its
-    /// rotation comes back as it was given only if `base` is from there, or from a protein.
+    /// That needs a `base` from [`Plan::inverse`](super::Plan::inverse) or from a protein, and free
+    /// numbers that each move the positions in a way of their own, as a mask's torsions do.
     ///
     /// # Errors
     ///
@@ -124,8 +126,9 @@ impl<T: Real> Variation<T> {
             };
             return Err(Error::InvalidInput(format!("free index {index} {fault}")));
         }
-        let shifts = shifts(forest, numbers, &taken);
-        let (forest, base, free) = (forest.clone(), base.to_vec(), free.to_vec());
+        let forest = with_planes(forest, &taken);
+        let shifts = shifts(forest.trees(), numbers, &taken);
+        let (base, free) = (base.to_vec(), free.to_vec());
         Ok(Arc::new(Self { forest, base, free, shifts, groups: Groups::default() }))
     }
 
@@ -138,21 +141,52 @@ impl<T: Real> Variation<T> {
     }
 }
 
-/// The inverse pass measures a node's frame to its reference child, or gives a leaf no torsion. A base
-/// may hold that frame turned about its bond, so that a torsion is measured to another child. These
-/// rows make up for that in torsions and offsets. The last number of a jump's row is the turn from
-/// the base's frame of its parent to the measured one. There are none if no frame is turned.
-fn shifts<T: Real>(forest: &Forest, base: &[T], is_free: &[bool]) -> Vec<[T; 4]> {
-    let fixed = |index: usize| if is_free[index] { 0.0 } else { base[index].to_f64() };
-    let turn = |node: usize| match (forest.joint(node), forest.reference_child(node)) {
-        (Joint::Bond(_), Some(child)) => fixed(4 * child + 3),
-        (Joint::Bond(_), None) => -fixed(4 * node + 2),
-        _ => 0.0,
+/// The inverse pass takes a root's or jump's plane from its reference child's own, which fixes that
+/// child's torsion. Where the torsion is free, this forest takes the plane from a second child.
+fn with_planes(forest: &Forest, is_free: &[bool]) -> Forest {
+    let trees = forest.trees();
+    let fixes_plane = |&node: &Node| {
+        let parent = trees.parents[node];
+        trees.bonded[node] && !trees.bonded[parent] && !is_free[4 * node.index() + 3] && {
+            let on_axis = trees.references[parent];
+            on_axis != node && is_free[4 * on_axis.index() + 2]
+        }
     };
-    if (0..forest.node_count()).all(|node| turn(node) == 0.0) {
+    let in_plane: Vec<_> = trees.nodes().filter(fixes_plane).collect();
+    if in_plane.is_empty() {
+        forest.clone()
+    } else {
+        Forest::from_trees(Trees { in_plane, ..trees.clone() })
+    }
+}
+
+/// The inverse pass measures a node's frame to one child, or gives a leaf no torsion. A base may hold
+/// that frame turned about its x axis, so that a torsion is measured to another child. These rows make
+/// up for that in torsions and offsets. The last two numbers of a jump's row are the turns to make
+/// after and before its measured rotation. There are no rows if no frame is turned.
+fn shifts<T: Real>(trees: &Trees, base: &[T], is_free: &[bool]) -> Vec<[T; 4]> {
+    let fixed = |node: Node, column: usize| {
+        let index = 4 * node.index() + column;
+        if is_free[index] { 0.0 } else { base[index].to_f64() }
+    };
+    let turn = |node: Node| match trees.references[node].some() {
+        _ if !trees.bonded[node] => 0.0,
+        Some(child) => fixed(child, 3),
+        None => -fixed(node, 2),
+    };
+    let mut turns: By<Node, f64> = trees.nodes().map(turn).collect();
+    trees.in_plane.iter().for_each(|&node| turns[trees.parents[node]] = fixed(node, 3));
+    if turns.iter().all(|&turn| turn == 0.0) {
         return Vec::new();
     }
-    let row = |node| [0.0, 0.0, -turn(node), forest.joint(node).parent().map_or(0.0, turn)];
-    let rows = (0..forest.node_count()).map(|node| row(node).map(T::from_f64));
-    rows.chain(std::iter::repeat(Default::default())).take(forest.row_count()).collect()
+    let row = |node: Node| match trees.parents[node].some() {
+        None => [0.0, 0.0, -turns[node], 0.0],
+        // On the axis, an offset is a torsion the other way.
+        Some(parent) if !trees.bonded[parent] && trees.references[parent] == node => {
+            [0.0, 0.0, -turns[node] - turns[parent], 0.0]
+        }
+        Some(parent) => [0.0, 0.0, -turns[node], turns[parent]],
+    };
+    let rows = trees.nodes().map(|node| row(node).map(T::from_f64));
+    rows.chain(std::iter::repeat(Default::default())).take(base.len() / 4).collect()
 }

@@ -5,7 +5,7 @@ use std::f64::consts::{PI, TAU};
 
 use anyhow::Result;
 use kinscan::cuda::Device;
-use kinscan::kinematics::{Batch, Ensemble, Forest, Function, Joint, Pass, Plan, Real};
+use kinscan::kinematics::{Batch, Dof, Ensemble, Forest, Function, Joint, Pass, Plan, Real};
 use nalgebra::DMatrix;
 
 use crate::support::{Random, relative_error, rounding};
@@ -18,6 +18,7 @@ on_both_devices! {
     members_get_their_own_bits,
     ensembles_take_their_free_numbers,
     an_ensembles_inverse_undoes_its_forward_pass,
+    a_torsion_on_a_roots_axis_comes_back,
     log_det_is_that_of_the_dense_jacobian,
     undefined_planes_have_finite_derivatives,
 }
@@ -293,6 +294,36 @@ fn an_ensembles_inverse_undoes_its_forward_pass(device: &Device) -> Result<()> {
     Ok(())
 }
 
+fn a_torsion_on_a_roots_axis_comes_back(device: &Device) -> Result<()> {
+    use Joint::{Bond, Jump, Root};
+    // A root and a jump, each with a long arm and two short ones, and a jump from the root itself.
+    let arms = |at| [Bond(at), Bond(at + 1), Bond(at + 2), Bond(at), Bond(at), Bond(at + 5)];
+    let forest = Forest::new([&[Root][..], &arms(0), &[Jump(0)], &arms(7)].concat())?;
+    let random = &mut Random(2);
+    let base = measured(&forest, random)?;
+    let of = |at: usize| [(at + 1, Dof::Torsion), (at + 5, Dof::Offset), (at + 5, Dof::Torsion)];
+    let placements = [0, 7].into_iter().flat_map(|node| Dof::JUMP.map(|dof| (node, dof)));
+    let free = of(0).into_iter().chain(of(7)).chain(placements);
+    let free = Vec::from_iter(free.map(|(node, dof)| forest.index(node, dof).expect("it has one")));
+    let [values, rates] =
+        [(); 2].map(|()| Vec::from_iter((0..2 * free.len()).map(|_| random.between(-1.5, 1.5))));
+    let ensemble = &mut Ensemble::<f64>::new(&forest, &base, &free, device)?;
+    let mut apply = |pass, inputs: &[&[f64]], count| {
+        run(inputs, count, |given, found| ensemble.run(pass, given, found))
+    };
+    let positions = apply(Pass::value(Function::Forward), &[&values], 2 * 42);
+    let velocities = apply(Pass::tangent(Function::Forward), &[&values, &rates], 2 * 42);
+    let forces = apply(Pass::gradient(Function::Inverse), &[&positions, &rates], 2 * 42);
+    for (pass, inputs, expected) in [
+        (Pass::value(Function::Inverse), &[&positions[..]][..], &values),
+        (Pass::tangent(Function::Inverse), &[&positions, &velocities], &rates),
+        (Pass::gradient(Function::Forward), &[&values, &forces], &rates),
+    ] {
+        assert!(relative_error(&apply(pass, inputs, values.len()), expected) < 1e-11, "{pass:?}");
+    }
+    Ok(())
+}
+
 fn ensembles_take_their_free_numbers(device: &Device) -> Result<()> {
     let random = &mut Random(4);
     for (nodes, conformers) in [(90, 5), (2500, 17)] {
@@ -301,6 +332,12 @@ fn ensembles_take_their_free_numbers(device: &Device) -> Result<()> {
         let free = Vec::from_iter(
             reference::all_dofs(&forest).into_iter().rev().filter(|_| random.below(3) == 0),
         );
+        // With such a torsion free, an ensemble measures the frame of that root or jump otherwise than a plan.
+        let jumps = (0..nodes).filter(|&node| !matches!(forest.joint(node), Joint::Bond(_)));
+        let on_axes = Vec::from_iter(
+            jumps.filter_map(|node| forest.index(forest.reference_child(node)?, Dof::Torsion)),
+        );
+        let free = Vec::from_iter(free.into_iter().filter(|index| !on_axes.contains(index)));
         let mut ensemble = Ensemble::new(&forest, &base, &free, device)?;
         let mut plan = Plan::<f64>::new(&forest, &Device::Cpu)?;
         let chosen = |rows: &[f64]| Vec::from_iter(free.iter().map(|&index| rows[index]));

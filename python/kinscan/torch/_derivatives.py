@@ -6,11 +6,13 @@ of zero. So kinscan's operators take over four of the dispatcher's keys: autogra
 The compiler sees only the operator, and meets the same rules when it traces through it.
 """
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C._functorch import get_interpreter_stack
 from torch.autograd import forward_ad
 
 Tensors = Sequence[Tensor | None]
@@ -19,6 +21,15 @@ Tensors = Sequence[Tensor | None]
 MOST_LEVELS = 64
 
 _library = torch.library.Library("kinscan", "FRAGMENT")
+
+
+def untraced(function: Callable[..., Any]) -> Callable[..., Any]:
+    """After a graph break the compiler takes up any Python frame, even those below an operator.
+
+    This keeps it out of `function`. Loading the compiler takes seconds, so that is left to its users.
+    """
+    hidden = torch._disable_dynamo(lambda *own: function(*own))
+    return lambda *own: (hidden if "torch._dynamo" in sys.modules else function)(*own)
 
 
 class Rules:
@@ -72,16 +83,21 @@ class Registered:
         _library.define(
             f"{name}({arguments}) -> Tensor[]", tags=(torch.Tag.pt2_compliant_tag, *tags)
         )
-        _library.impl(name, compute, "CPU")
-        _library.impl(name, compute, "CUDA")
-        _library.impl(name, self.record, "Autograd")
-        _library.impl(name, self.record, "FuncTorchDynamicLayerFrontMode")
-        _library.impl(name, self.unbatch, "Batched")
+        _library.impl(name, untraced(compute), "CPU")
+        _library.impl(name, untraced(compute), "CUDA")
+        _library.impl(name, untraced(self.record), "Autograd")
+        _library.impl(name, untraced(self.transform), "FuncTorchDynamicLayerFrontMode")
+        _library.impl(name, untraced(self.unbatch), "Batched")
         torch.library.register_fake(f"kinscan::{name}", fake, lib=_library)
         self.call: Callable[..., list[Tensor]] = getattr(torch.ops.kinscan, name).default
 
     def record(self, *arguments: Any) -> list[Tensor]:
         return list(Derived.apply(self, *self.rules.recorded(arguments)))  # type: ignore[no-untyped-call]
+
+    def transform(self, *arguments: Any) -> list[Tensor]:
+        if any(own.key().name == "Functionalize" for own in get_interpreter_stack()):
+            raise NotImplementedError("kinscan does not work under torch.func.functionalize")
+        return self.record(*arguments)
 
     def unbatch(self, *arguments: Any) -> list[Tensor]:
         """Takes off one level of the older batching, which cannot do so for a list of results."""
@@ -127,6 +143,7 @@ class Derived(torch.autograd.Function):
         ctx.set_materialize_grads(False)
 
     @staticmethod
+    @untraced
     def backward(ctx: Any, *cotangents: Tensor | None) -> tuple[Tensor | None, ...]:
         needed = ctx.needs_input_grad[1:]
         found = []
@@ -135,6 +152,7 @@ class Derived(torch.autograd.Function):
         return None, *found, *[None] * (len(needed) - len(found))
 
     @staticmethod
+    @untraced
     def jvp(ctx: Any, _: None, *tangents: Tensor | None) -> tuple[Tensor | None, ...]:
         # PyTorch turns forward mode off here, which would give an outer `jvp` zeros. So it is turned
         # on again, and this level's own tangents are taken off the arguments.
@@ -166,7 +184,7 @@ def register_table(
 ) -> Callable[..., Tensor]:
     """An operator that gives a new tensor of constants, which no graph then has baked in."""
     _library.define(f"{name}({arguments}) -> Tensor", tags=(torch.Tag.pt2_compliant_tag, *tags))
-    _library.impl(name, compute, "CompositeExplicitAutograd")
+    _library.impl(name, untraced(compute), "CompositeExplicitAutograd")
     torch.library.register_fake(f"kinscan::{name}", fake, lib=_library)
     operator: Callable[..., Tensor] = getattr(torch.ops.kinscan, name).default
     return operator

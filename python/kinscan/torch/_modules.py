@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
@@ -49,6 +50,8 @@ class Kinematics(Module):
         `nodes` chooses some of them, as an index, a mask or a slice.
         """
         chosen: Any = slice(None) if nodes is None else nodes
+        # PyTorch warns of a read-only array, such as those of a forest.
+        chosen = chosen.copy() if isinstance(chosen, np.ndarray) else chosen
         # The kernels store a frame column by column.
         return self._run("frames", internal, (4, 4))[..., chosen, :, :].mT
 
@@ -104,7 +107,8 @@ class Plan(Kinematics):
         if self._own.members is None:
             return shares.sum(-1)
         (count,) = sizes_of(self._own.members)
-        offsets = _operators.member_offsets(self._own.argument(shares), count, shares.device)
+        mark = torch.empty(0, device=shares.device)
+        offsets = _operators.member_offsets(mark, self._own.argument(shares), count)
         return reduce(shares.movedim(-1, 0), offsets).movedim(0, -1)
 
     def extra_repr(self) -> str:

@@ -46,6 +46,14 @@ def fake(given: Tensor, *arguments: Any) -> list[Tensor]:
     return [given.new_empty(result_shape(given, *arguments[-3:]))]
 
 
+def refuse(_: Tensor) -> NoReturn:
+    raise NotImplementedError("kinscan's plans and ensembles have no third derivative")
+
+
+# The compiler traces a backward pass that may never run, so the error waits in an operator.
+third_derivative = register_table("third_derivative", "Tensor like", refuse, torch.empty_like)
+
+
 class SecondOrderPoint(torch.autograd.Function):
     """The point of a second-order pass, which has no derivative with respect to it.
 
@@ -64,10 +72,12 @@ class SecondOrderPoint(torch.autograd.Function):
         pass
 
     @staticmethod
-    def backward(ctx: Any, *_: Any) -> NoReturn:
-        raise NotImplementedError("kinscan's plans and ensembles have no third derivative")
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        return third_derivative(gradient)
 
-    jvp = backward
+    @staticmethod
+    def jvp(ctx: Any, tangent: Tensor) -> NoReturn:
+        refuse(tangent)
 
 
 def apply(arguments: Sequence[Any], derivative: str, *others: Tensor | None) -> Tensor:
@@ -89,6 +99,7 @@ class PassRules(Rules):
         self, arguments: Sequence[Any], cotangents: Tensors, needed: Sequence[bool]
     ) -> Tensors:
         (pull,), second, direction = cotangents, arguments[1], arguments[2]
+        assert pull is not None
         passes: list[tuple[Any, ...] | None] = {  # type: ignore[assignment]
             "value": [("gradient", pull)],
             "tangent": [("hessian_product", pull, second), ("gradient", pull)],
@@ -104,10 +115,14 @@ class PassRules(Rules):
                 ("hessian_product", second, pull),
             ],
         }[arguments[5]]
-        return [
+        found = [
             apply(arguments, *own) if own and wanted else None
             for own, wanted in zip(passes, needed, strict=False)
         ]
+        if direction is not None and needed[0]:
+            # Only `SecondOrderPoint` sees this. It depends on `pull`, so it stays in the backward pass.
+            found[0] = pull.reshape(-1)[:1].sum().expand(arguments[0].shape)
+        return found
 
     def push(self, arguments: Sequence[Any], tangents: Tensors) -> Tensors:
         derivative, others = arguments[5], [own for own in arguments[1:3] if own is not None]
@@ -134,9 +149,9 @@ operator = Registered("run", ARGUMENTS, compute, fake, RULES, KEY_TAGS).call
 
 member_offsets = register_table(
     "member_offsets",
-    "Tensor plan, SymInt count, Device device",
-    lambda plan, count, device: find(plan, Engine).offsets(device),
-    lambda plan, count, device: torch.empty(count, dtype=torch.int64, device=device),
+    "Tensor like, Tensor plan, SymInt count",
+    lambda like, plan, count: find(plan, Engine).offsets(like.device),
+    lambda like, plan, count: like.new_empty(count, dtype=torch.int64),
     KEY_TAGS,
 )
 

@@ -95,14 +95,31 @@ def euler_from_quaternion(quaternion: Quaternion) -> Tensor:
     return angles - 2 * pi * torch.round(angles / (2 * pi))
 
 
+def length_of(vector: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Its square, whether that is small, and the length, which is 1 where it is.
+
+    A length has no derivative at zero, so its callers take a series in the square there.
+    """
+    square = vector.square().sum(-1, keepdim=True)
+    is_small = square < 1e-6
+    return square, is_small, torch.where(is_small, 1, square).sqrt()
+
+
 def quaternion_from_vector(vector: Tensor) -> Quaternion:
-    half = torch.linalg.vector_norm(vector, dim=-1, keepdim=True) / 2
-    return vector * torch.sinc(half / pi) / 2, half.cos()
+    square, is_small, angle = length_of(vector)
+    scale = torch.where(
+        is_small, 1 / 2 - square / 48 * (1 - square / 80), (angle / 2).sin() / angle
+    )
+    return vector * scale, torch.where(
+        is_small, 1 - square / 8 * (1 - square / 48), (angle / 2).cos()
+    )
 
 
 def vector_from_quaternion(quaternion: Quaternion) -> Tensor:
     """The shorter of the two rotation vectors."""
     vector, scalar = quaternion
-    sign = 1 - 2 * (scalar < 0).to(scalar.dtype)
-    half = torch.atan2(torch.linalg.vector_norm(vector, dim=-1, keepdim=True), sign * scalar)
-    return 2 * sign * vector / torch.sinc(half / pi)
+    sign, (square, is_small, sine) = 1 - 2 * (scalar < 0).to(scalar.dtype), length_of(vector)
+    series = 1 + square / 6 * (1 + square * 9 / 20)
+    return (
+        2 * sign * vector * torch.where(is_small, series, torch.atan2(sine, sign * scalar) / sine)
+    )

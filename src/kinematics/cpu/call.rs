@@ -54,11 +54,6 @@ impl<'a, T: Real> Call<'a, T> {
         self.input(NODES, node.index()).into()
     }
 
-    /// The turn from the base's frame of a jump's parent to the one that the inverse pass measures.
-    pub fn twist(&self, jump: Node) -> f64 {
-        self.shifts.get(jump.index()).map_or(0.0, |row| row[3].to_f64())
-    }
-
     /// A node's velocity or force.
     #[inline(always)]
     pub fn second_vector<N: Scalar>(&self, node: Node) -> Vector<N> {

@@ -43,9 +43,8 @@ impl Part {
                 }
             }
             for (entry, &jump) in (jump_start..).zip(&stencils.jumps[jump_start..jump_end]) {
-                let twist = shifts.get(jump.node.index()).map_or(0.0, |row| row[3].to_f64());
                 let [translation, rotation] =
-                    measure_jump(positions, jump, &stencils.jump_parents, twist);
+                    measure_jump(positions, jump, &stencils.jump_parents, shifts);
                 rows[jump.node.index() - start] = translation;
                 // SAFETY: each jump belongs to one chunk.
                 unsafe { rotations.write(entry, rotation) };

@@ -35,7 +35,7 @@ impl Part {
             }
             for stencil in self.one_by_one(call, nodes.clone()) {
                 let bond = LinearBond::new::<T>(stencil.points().map(position));
-                let rates = masked(stencil, bond.rates(stencil.points().map(velocity)));
+                let rates = row_rates(stencil, bond.rates(stencil.points().map(velocity)));
                 // SAFETY: each node belongs to one chunk.
                 unsafe { call.write(NODES, stencil.node.index(), rates) };
             }
@@ -43,8 +43,7 @@ impl Part {
             for entry in self.stencils.listed_before(first)[1]..self.stencils.listed_before(end)[1]
             {
                 let stencils = self.stencils.of_jump(entry);
-                let rates = LinearJump::new::<T>(stencils, call.twist(stencils[0].node), position)
-                    .rates(velocity);
+                let rates = LinearJump::new::<T>(stencils, call.shifts, position).rates(velocity);
                 // SAFETY: each jump belongs to one chunk.
                 unsafe {
                     call.write(NODES, stencils[0].node.index(), rates[0].row());
@@ -70,14 +69,14 @@ impl Part {
             }
         };
         for stencil in self.one_by_one(call, 0..self.node_count) {
-            let by = masked(stencil, call.second(NODES, stencil.node.index()));
+            let by = bond_weights(stencil, call.second(NODES, stencil.node.index()));
             let terms = LinearBond::new::<T>(stencil.points().map(position)).gradient(by);
             stencil.points().into_iter().zip(terms).for_each(|(node, term)| add(node, term));
         }
         for entry in 0..self.stencils.jumps.len() {
             let stencils = self.stencils.of_jump(entry);
             let by = [call.second(NODES, stencils[0].node.index()), call.second(ROTATIONS, entry)];
-            LinearJump::new::<T>(stencils, call.twist(stencils[0].node), position)
+            LinearJump::new::<T>(stencils, call.shifts, position)
                 .gradient(by.map(Vector::of_row), &mut add);
         }
     }
@@ -115,15 +114,23 @@ impl Part {
     }
 }
 
-/// Clears the torsion and the offset where the tree fixes them.
-fn masked<N: Scalar>(stencil: Stencil, [length, angle, torsion, offset]: [N; 4]) -> [N; 4] {
-    let Stencil { node, grandparent, sibling, child, .. } = stencil;
-    let kept =
-        |number, other| if node == grandparent || node == other { N::default() } else { number };
-    [length, angle, kept(torsion, child), kept(offset, sibling)]
+/// A row's rates from those of a [`LinearBond`], with zero where the tree fixes a number.
+fn row_rates<N: Scalar>(stencil: Stencil, [length, angle, torsion, offset]: [N; 4]) -> [N; 4] {
+    let kept = |number, is_kept| if is_kept { number } else { N::default() };
+    let torsion = kept(torsion - kept(offset, stencil.is_on_axis()), stencil.has_torsion());
+    [length, angle, torsion, kept(offset, !stencil.is_on_axis() && stencil.sibling != stencil.node)]
 }
 
-/// Likewise for the vector of nodes from `first` in a block that has these coincidences.
+/// The transpose of that.
+fn bond_weights<N: Scalar>(stencil: Stencil, [length, angle, torsion, offset]: [N; 4]) -> [N; 4] {
+    let kept = |number, is_kept| if is_kept { number } else { N::default() };
+    let torsion = kept(torsion, stencil.has_torsion());
+    let offset =
+        if stencil.is_on_axis() { -torsion } else { kept(offset, stencil.sibling != stencil.node) };
+    [length, angle, torsion, offset]
+}
+
+/// Either, for the near stencils of the vector of nodes from `first` in a block with these coincidences.
 #[inline(always)]
 fn masked_lanes<S: Simd, T: Real>(
     [length, angle, torsion, offset]: [Lanes<S, T>; 4],

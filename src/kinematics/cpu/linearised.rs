@@ -5,6 +5,7 @@
 //! offset is the difference between the turns of two planes about the line that they share.
 
 use super::axes::Axes;
+use super::measure::twists;
 use super::number::{Number, Scalar, Vector};
 use crate::kinematics::Real;
 use crate::kinematics::index::Node;
@@ -71,6 +72,9 @@ impl<N: Number> Corner<N> {
 pub(super) type Points<N> = [Vector<N>; 5];
 
 /// A bonded node. Its caller masks the torsion and the offset where the tree fixes them.
+///
+/// A node on its parent's axis has no plane of its own. Its torsion is then the torsion here less the
+/// offset here.
 pub(super) struct LinearBond<N> {
     own: Corner<N>,
     sibling: Corner<N>,
@@ -180,14 +184,16 @@ pub(super) struct LinearJump<N> {
 }
 
 impl<N: Scalar> LinearJump<N> {
-    /// Takes what `Stencils::of_jump` and `Call::twist` give.
+    /// Takes what `Stencils::of_jump` gives, and an ensemble's shifts.
     pub fn new<T: Real>(
         stencils: [Stencil; 2],
-        twist: f64,
+        shifts: &[[T; 4]],
         position: impl Fn(Node) -> Vector<N>,
     ) -> Self {
-        let [own, mut parent] = stencils.map(|stencil| LinearFrame::new::<T>(stencil, &position));
-        parent.axes = parent.axes.twisted(N::new(-twist));
+        let [mut own, mut parent] =
+            stencils.map(|stencil| LinearFrame::new::<T>(stencil, &position));
+        let [after, before] = twists(shifts, stencils[0].node).map(N::new);
+        (own.axes, parent.axes) = (own.axes.twisted(after), parent.axes.twisted(-before));
         let [node, parent_node] = stencils.map(|stencil| stencil.node);
         let [x, y, z] = [own.axes.x, own.axes.y, own.axes.z].map(|it| parent.axes.resolve(it));
         let (axis, cosine) = Axes { x, y, z }.quaternion();

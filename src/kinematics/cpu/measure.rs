@@ -52,12 +52,17 @@ pub(super) fn measure_bond<T: Real>(positions: &[[T; 3]], stencil: Stencil) -> [
     ]
 }
 
-/// A root's or jump's translation row and rotation row. `twist` is as in `Call::twist`.
+/// The turns about x that an ensemble's `shifts` make after and before a jump's measured rotation.
+pub(super) fn twists<T: Real>(shifts: &[[T; 4]], jump: Node) -> [f64; 2] {
+    shifts.get(jump.index()).map_or([0.0; 2], |row| [row[2].to_f64(), row[3].to_f64()])
+}
+
+/// A root's or jump's translation row and rotation row.
 pub(super) fn measure_jump<T: Real>(
     positions: &[[T; 3]],
     jump: JumpStencil,
     parents: &[Stencil],
-    twist: f64,
+    shifts: &[[T; 4]],
 ) -> [[T; 4]; 2] {
     let JumpStencil { node, grandparent, sibling, parent_entry } = jump;
     let mut translation = point(positions, node);
@@ -67,10 +72,11 @@ pub(super) fn measure_jump<T: Real>(
             Axes::new(positions, Stencil { node, parent: node, grandparent, sibling, child: node })
                 .rotation();
     }
+    let [after, before] = twists(shifts, node).map(DQuat::from_rotation_x);
+    rotation *= after;
     if parent_entry != JumpStencil::ROOT {
         let parent = parents[parent_entry as usize];
-        let into_parent =
-            DQuat::from_rotation_x(twist) * Axes::new(positions, parent).rotation().conjugate();
+        let into_parent = before * Axes::new(positions, parent).rotation().conjugate();
         translation = into_parent * (translation - point(positions, parent.node));
         rotation = into_parent * rotation;
     }

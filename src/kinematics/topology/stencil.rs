@@ -46,6 +46,16 @@ impl Stencil {
         (parent != node).then_some(Self { node, parent, grandparent, sibling, child })
     }
 
+    /// Whether it is the reference child of a root or jump.
+    pub fn is_on_axis(self) -> bool {
+        self.grandparent == self.node
+    }
+
+    /// Whether the torsion depends on the positions. On an axis it is measured from the sibling's plane.
+    pub fn has_torsion(self) -> bool {
+        self.child != self.node && self.child != self.sibling
+    }
+
     pub fn points(self) -> [Node; 5] {
         [self.node, self.parent, self.grandparent, self.sibling, self.child]
     }
@@ -79,7 +89,7 @@ pub(in crate::kinematics) const REACH: usize = 128;
 #[derive(Serialize, Deserialize)]
 pub(in crate::kinematics) struct Stencils {
     pub near: Vec<NearStencil>,
-    /// Bonded nodes with a neighbour too far away for `near`, ascending.
+    /// Bonded nodes with a neighbour too far away for `near`, or on an axis and with a torsion. Ascending.
     pub far: Vec<Stencil>,
     /// In the order of the rotation rows.
     pub jumps: Vec<JumpStencil>,
@@ -123,11 +133,13 @@ impl Stencils {
                 stencils.jumps.push(JumpStencil { node, grandparent, sibling, parent_entry });
                 stencils.shapes.push(match () {
                     () if grandparent == node => JumpShape::Alone,
+                    () if trees.references[grandparent] != Node::NONE => JumpShape::Chain,
                     () if sibling == node => JumpShape::Pair,
-                    () if trees.parents[sibling] == node => JumpShape::Fork,
-                    () => JumpShape::Chain,
+                    () => JumpShape::Fork,
                 });
-            } else if steps.iter().all(|&step| i8::try_from(step).is_ok()) {
+            } else if steps.iter().all(|&step| i8::try_from(step).is_ok())
+                && !(own.is_on_axis() && own.has_torsion())
+            {
                 stencils.near[node.index()] = steps.map(|step| step as i8);
             } else {
                 stencils.far.push(own);
@@ -162,6 +174,7 @@ fn points_in_plane(trees: &Trees) -> By<Node, Node> {
         points[jump] =
             trees.references[jump].some().map_or(Node::NONE, |on_axis| trees.references[on_axis]);
     }
+    trees.in_plane.iter().for_each(|&node| points[trees.parents[node]] = node);
     for node in trees.nodes().filter(|&node| trees.bonded[node]) {
         let parent = trees.parents[node];
         if points[parent] == Node::NONE && trees.references[parent] != node {

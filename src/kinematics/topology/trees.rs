@@ -22,6 +22,9 @@ pub(in crate::kinematics) struct Trees {
     pub sizes: By<Node, u32>,
     /// Roots and jumps, ascending.
     pub jumps: By<RotationRow, Node>,
+    /// Children of roots and jumps, ascending, that the inverse pass is to put in their parent's xy plane.
+    /// Only an ensemble's own copy of a forest has any.
+    pub in_plane: Vec<Node>,
 }
 
 impl Trees {
@@ -47,7 +50,7 @@ impl Trees {
 
         let bonded = joints.iter().map(|joint| matches!(joint, Joint::Bond(_))).collect();
         let references = vec![Node::NONE; count].into();
-        let mut trees = Self { parents, bonded, references, sizes, jumps: By::default() };
+        let mut trees = Self { parents, bonded, references, sizes, ..Self::default() };
         for node in trees.nodes() {
             if trees.bonded[node] {
                 let reference = &mut trees.references[trees.parents[node]];
@@ -104,6 +107,7 @@ impl Trees {
             all.parents.extend(member.parents.iter().map(shifted));
             all.references.extend(member.references.iter().map(shifted));
             all.jumps.extend(member.jumps.iter().map(shifted));
+            all.in_plane.extend(member.in_plane.iter().map(shifted));
             all.bonded.extend_from_slice(&member.bonded);
             all.sizes.extend_from_slice(&member.sizes);
         }
@@ -139,6 +143,12 @@ impl Trees {
             parents: self.parents.range(nodes).iter().map(shifted).collect(),
             references: self.references.range(nodes).iter().map(shifted).collect(),
             jumps: self.jumps.range(&rows).iter().map(shifted).collect(),
+            in_plane: self
+                .in_plane
+                .iter()
+                .filter(|node| nodes.contains(node))
+                .map(shifted)
+                .collect(),
             bonded: self.bonded.range(nodes).to_vec().into(),
             sizes: self.sizes.range(nodes).to_vec().into(),
         }
