@@ -14,6 +14,7 @@ from torch.autograd import forward_ad
 from torch.autograd.function import _SingleLevelFunction
 
 from . import _scan_derivatives as derivatives
+from ._derivatives import untraced
 from ._scan_call import Call
 from ._tensors import PLAIN_TYPES, is_watched
 
@@ -185,11 +186,11 @@ def pass_gradient(*arguments: Any) -> Any:
 
 
 for _device in ("CPU", "CUDA"):
-    _library.impl("scan", lambda *own: Call(*own).compute(), _device)
+    _library.impl("scan", untraced(lambda *own: Call(*own).compute()), _device)
     _library.impl(
         "recurrence_gradient", lambda *own: gradient_call(*own).compute_gradients(own[4]), _device
     )
-_library.impl("scan", record, "Autograd")
+_library.impl("scan", untraced(record), "Autograd")
 _library.impl("recurrence_gradient", pass_gradient, "Autograd")
 torch.library.register_fake("kinscan::scan", fake_scan, lib=_library)
 torch.library.register_fake(
