@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch._C._functorch import get_interpreter_stack
+from torch._compile import _disable_dynamo
 from torch.autograd import forward_ad
 
 Tensors = Sequence[Tensor | None]
@@ -28,7 +29,7 @@ def untraced(function: Callable[..., Any]) -> Callable[..., Any]:
 
     This keeps it out of `function`. Loading the compiler takes seconds, so that is left to its users.
     """
-    hidden = torch._disable_dynamo(lambda *own: function(*own))
+    hidden = _disable_dynamo(lambda *own: function(*own))
     return lambda *own: (hidden if "torch._dynamo" in sys.modules else function)(*own)
 
 
