@@ -1,7 +1,7 @@
 //! Prints the solvers' figures, on the CPU's threads and on a GPU if there is one.
 //!
 //! Every time is the wall time of whole calls, from host memory to host memory. An argument keeps
-//! only the part whose name has it: `rates`, `shares`, `fit` or `growth`.
+//! only the part whose name has it: `rates`, `shares`, `fit`, `growth` or `disulfides`.
 
 use std::hint::black_box;
 use std::time::Instant;
@@ -9,7 +9,7 @@ use std::time::Instant;
 use anyhow::Result;
 use kinscan::cuda::Device;
 use kinscan::kinematics::Real;
-use kinscan::protein::{BuildOptions, Protein, ResidueRange};
+use kinscan::protein::{Bond, BuildOptions, Protein, ResidueRange};
 use kinscan::solve::{CloseOptions, FitOptions, Loop, Target, fit};
 
 const LENGTHS: [usize; 3] = [4, 8, 12];
@@ -25,8 +25,13 @@ fn main() -> Result<()> {
         println!("{device}: {}", gpu.properties().name);
         devices.push(device.clone());
     }
-    let parts: [(&str, Part); 4] =
-        [("rates", rates), ("shares", shares), ("fit", fits), ("growth", growth)];
+    let parts: [(&str, Part); 5] = [
+        ("rates", rates),
+        ("shares", shares),
+        ("fit", fits),
+        ("growth", growth),
+        ("disulfides", disulfides),
+    ];
     parts.iter().filter(|part| part.0.contains(&filter)).try_for_each(|part| part.1(&devices))
 }
 
@@ -159,6 +164,38 @@ fn growth(_: &[Device]) -> Result<()> {
         let target = only(Target::by_label(&built, goal.structure())?, &built, &BACKBONE)?;
         print!("{:13}", 10 * repeats);
         time_fit(&[built], &[target], &Device::Cpu)?;
+    }
+    Ok(())
+}
+
+fn disulfides(_: &[Device]) -> Result<()> {
+    const STEPS: usize = 20;
+    println!(
+        "\nA step of a fit, in ms, on a chain with a cysteine in every other residue. The best of three."
+    );
+    println!("disulfides    nested  parallel");
+    for count in [50, 100, 150, 300] {
+        let chain = Protein::build(&["CA".repeat(2 * count).parse()?], &BuildOptions::default())?;
+        let atoms = chain.structure().atoms();
+        let sulfurs = Vec::from_iter((0..atoms.len()).filter(|&atom| atoms[atom].name == "SG"));
+        print!("{count:10}");
+        for is_nested in [true, false] {
+            let partner = |own| if is_nested { 2 * count - 1 - own } else { count + own };
+            let bridges = (0..count).map(|own| Bond::new([sulfurs[own], sulfurs[partner(own)]]));
+            let ladder =
+                Protein::from_bonds(chain.structure().clone(), chain.bonds().chain(bridges))?;
+            let (targets, mut options) =
+                ([Target::by_label(&ladder, chain.structure())?], FitOptions::default());
+            options.max_iterations = STEPS;
+            let mut best = f64::MAX;
+            for mut batch in vec![[ladder]; 3] {
+                let (reports, seconds) =
+                    timed(|| fit::<f64>(&mut batch, &targets, &options, &Device::Cpu))?;
+                best = best.min(seconds / reports[0].iterations as f64);
+            }
+            print!("{:10.1}", best * 1e3);
+        }
+        println!();
     }
     Ok(())
 }

@@ -66,6 +66,10 @@ struct BondsPage;
 struct TorsionsPage;
 
 #[cfg(all(doctest, feature = "protein"))]
+#[doc = include_str!("../docs/ligands.md")]
+struct LigandsPage;
+
+#[cfg(all(doctest, feature = "protein"))]
 #[doc = include_str!("../docs/internal-coordinates.md")]
 struct InternalCoordinatesPage;
 

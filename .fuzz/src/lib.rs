@@ -2,6 +2,7 @@
 
 mod trajectory;
 
+use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use kinscan::Error;
@@ -36,11 +37,32 @@ pub fn check_structure(bytes: &[u8]) {
     }
     let mut selection = Selection::default();
     (selection.altlocs, selection.waters) = (Altlocs::First, false);
+    selection.hydrogens = bytes.len() % 2 == 0;
     selection.chains = vec![structure.chains()[0].id];
     selection.models = vec![structure.models()[0].number];
     let selected = structure.select(&selection).unwrap_or(structure.clone());
     check_mending(selected, bytes.len());
-    check_protein(&Protein::new(structure));
+    let protein = Protein::new(structure);
+    check_protein(&protein);
+    check_sdf(protein.structure());
+}
+
+/// A protein's elements come back from SDF, and a molecule's charges and bonds too.
+fn check_sdf(structure: &Structure) {
+    let mut text = Vec::new();
+    match structure.write_to(&mut text, Format::Sdf) {
+        Err(Error::Unrepresentable(_)) => return,
+        written => written.unwrap(),
+    }
+    let again = Structure::from_bytes(&text).unwrap();
+    let elements = |it: &Structure| Vec::from_iter(it.atoms().iter().map(|atom| atom.element));
+    assert_eq!(elements(&again), elements(structure));
+    if structure.format() == Some(Format::Sdf) {
+        let bonds = |it: &Structure| {
+            BTreeSet::from_iter(it.links().iter().map(|link| BTreeSet::from(link.atoms)))
+        };
+        assert_eq!((again.atoms(), bonds(&again)), (structure.atoms(), bonds(structure)));
+    }
 }
 
 /// Whatever the other records hold, they are mended after a move into a file that reads back.
@@ -67,6 +89,9 @@ fn check_protein(protein: &Protein) {
         assert!((new - old).abs() <= 1e-9 * size, "{old} came back as {new}");
     }
     TorsionTable::write_rows(Vec::new(), "", protein).unwrap();
+    for torsion in protein.rotatable_torsions() {
+        assert!(torsion.atoms.windows(2).all(|pair| pair[0] != pair[1]) && torsion.value.is_finite());
+    }
 }
 
 /// What is read comes back from the writer with the same numbers, and builds or is refused.

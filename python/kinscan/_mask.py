@@ -9,10 +9,13 @@ from ._pickling import Versioned
 class MoveMask(Versioned):
     """Rules that free and fix internal coordinates. At first nothing is free; a later rule wins.
 
-    A rule names one torsion, such as "A:30:psi", or a kind of number:
+    A rule names one torsion, such as "A:30:psi" or "B:902:C1-C2-C3-C4", or a kind of number:
 
     - a torsion's name: "phi", "psi", "omega", "chi1" to "chi4", "alpha" to "zeta", or "chi";
-    - "backbone", "side_chains", "torsions", or "rings": those about a ring's bond, as in proline;
+    - "backbone", "side_chains", or "torsions": all with IUPAC names;
+    - "rotatable" or "amides": those bonds of ligands, glycans and modified residues;
+    - "hydrogens": the rotors of hydroxyl, thiol, methyl and amino groups;
+    - "rings": the torsions about a ring's bond, in proline and in a ligand alike;
     - "end_carbonyls": the torsion of the oxygens of a residue that has no psi;
     - "lengths" or "angles";
     - "placement" for the roots, and "jumps" for the other rigid transforms;

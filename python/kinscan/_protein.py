@@ -45,7 +45,7 @@ class Protein(Versioned):
 
     It may hold anything that a file does: nucleic acids, ligands, waters and several models. It
     never changes: its methods return new proteins. Residues are named as in "A:30" or "H:52A",
-    and torsions as in "A:30:psi".
+    and torsions as in "A:30:psi" or, by four bonded atoms, "B:902:C1-C2-C3-C4".
     """
 
     _native: NativeProtein
@@ -200,6 +200,7 @@ class Protein(Versioned):
         *,
         models: int | Iterable[int] | None = None,
         chains: str | Iterable[str] | None = None,
+        residue_names: str | Iterable[str] | None = None,
         altlocs: str = "all",
         waters: bool = True,
         hydrogens: bool = True,
@@ -209,6 +210,7 @@ class Protein(Versioned):
         Args:
             models: The numbers of the models to keep; all by default.
             chains: The ids of the chains to keep; all by default.
+            residue_names: The names of the residues to keep, such as a ligand's; all by default.
             altlocs: "all", "first", or the code to prefer.
             waters: Whether to keep waters.
             hydrogens: Whether to keep hydrogens.
@@ -217,9 +219,11 @@ class Protein(Versioned):
             [] if models is None else list(models) if isinstance(models, Iterable) else [models]
         )
         ids = [] if chains is None else _listed(chains)
-        if (models is not None and not numbers) or (chains is not None and not ids):
-            raise ValueError("an empty list of models or chains leaves no atoms")
-        chosen = numbers, ids
+        names = [] if residue_names is None else _listed(residue_names)
+        chosen = numbers, ids, names
+        given = models, chains, residue_names
+        if any(own is not None and not items for own, items in zip(given, chosen, strict=True)):
+            raise ValueError("an empty list of models, chains or residue names leaves no atoms")
         return self._derive(self._native.select(chosen, altlocs, waters, hydrogens))
 
     def write(
@@ -229,7 +233,7 @@ class Protein(Versioned):
         *,
         box: ArrayLike | None = None,
     ) -> None:
-        """Writes a .pdb or .cif file, gzipped if the name ends in .gz, whole or not at all.
+        """Writes a .pdb, .cif or .sdf file, gzipped if the name ends in .gz, whole or not at all.
 
         In the format that was read, it keeps every record of that file which is still true.
 
@@ -428,15 +432,36 @@ class Protein(Versioned):
         check_type("mask", mask, MoveMask)
         return self.forest, *self._native.free_coordinates(mask._rules)
 
+    def rotatable(self) -> dict[str, NDArray[Any]]:
+        """A table with a row for each rotatable bond of the ligands and glycans of every model.
+
+        After its residue's labels, as in `torsions()`, a row has its torsion, named as in
+        "B:902:C1-C2-C3-C4"; that torsion's value; and its atoms first, second, third and fourth.
+        For a stack or a trajectory, give the names or the atoms to `torsion`.
+        """
+        return _columns(self._native.rotatable())
+
+    def centroid(self, residue: str) -> Doubles:
+        """The mean position of the heavy atoms of the molecule that has a residue."""
+        return np.array(self._native.centroid(residue))
+
     def edit(
-        self, *, set: Mapping[str, float] | None = None, turn: Mapping[str, float] | None = None
+        self,
+        *,
+        set: Mapping[str, float] | None = None,
+        turn: Mapping[str, float] | None = None,
+        pose: Mapping[str, ArrayLike] | None = None,
     ) -> "Protein":
         """The protein with some torsions set and then some turned, in every model and altloc.
+
+        Then `pose` moves the molecule that has each residue by a rigid transform `(4, 4)`, whose
+        rotation is about the molecule's `centroid`.
 
         What lies beyond each bond follows, and every other atom keeps its exact position. Each
         closure bond or declared link that this strains gives a `StrainWarning`.
         """
-        native, strains = self._native.edit(_pairs(set), _pairs(turn))
+        poses = [(it, doubles("pose", own, (4, 4)).tolist()) for it, own in (pose or {}).items()]
+        native, strains = self._native.edit(_pairs(set), _pairs(turn), poses)
         for strain in strains:
             warnings.warn(strain, StrainWarning, stacklevel=2)
         return self._derive(native)

@@ -1,6 +1,7 @@
 """Goal-directed inverse kinematics: fitting to coordinates, and closing loops."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -48,7 +49,8 @@ def fit(
     target: Protein | ArrayLike,
     weights: ArrayLike | None = None,
     *,
-    pair_by: Literal["label", "order"] = "label",
+    pair_by: Literal["label", "order", "sequence"] = "label",
+    chains: Mapping[str, str] | None = None,
     mask: MoveMask | None = None,
     max_iterations: int | None = None,
     tolerance: float | None = None,
@@ -66,16 +68,19 @@ def fit(
             better way round. Or positions `(atoms, 3)`, with NaN for the atoms that have no target.
         weights: One for each of the protein's atoms. Zero or False leaves an atom out.
         pair_by: How residues are paired with a target protein's: "label" by chain, number and
-            insertion code, or "order" first with first.
-        mask: By default the named torsions, the end carbonyls, the placement and the jumps.
+            insertion code, "order" first with first, or "sequence" by an alignment.
+        chains: For each chain to fit, the id of the target protein's chain that it goes with.
+        mask: By default the named torsions, the rotatable bonds and amides, the end carbonyls,
+            the placement and the jumps. An omega or amide turns only if the target has its C, O,
+            N or H, or the mask frees it by name.
         max_iterations: The most steps to try.
         tolerance: It has settled when steps change the RMSD by less than this.
         reach: A fit that settles with a larger RMSD is "unreachable".
         closure_weight: How firmly rings and disulfides are held, where a target atom has 1.
     """
     check_type("protein", protein, Protein)
-    if pair_by not in ("label", "order"):
-        raise ValueError(f'pair_by is "label" or "order", not {pair_by!r}')
+    if chains is not None and not (chains and isinstance(target, Protein)):
+        raise ValueError("chains must list at least one, and needs a protein as the target")
     count = len(protein.positions)
     goal: _native.Protein | Doubles
     if isinstance(target, Protein):
@@ -90,7 +95,8 @@ def fit(
     if mask is not None:
         check_type("mask", mask, MoveMask)
     arguments = {
-        "in_order": pair_by == "order",
+        "pair_by": pair_by,
+        "chains": [list(pair) for pair in (chains or {}).items()],
         "mask": None if mask is None else mask._rules,
         "max_iterations": None
         if max_iterations is None

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use kinscan::Result;
+use kinscan::nalgebra::{Isometry3, Matrix3, Rotation3, UnitQuaternion};
 use kinscan::protein::{
     self, BuildOptions, Edit, FoldTree, InternalCoordinates, MoveMask, Sequence,
 };
@@ -156,16 +157,18 @@ impl Protein {
     fn select(
         &self,
         py: Python<'_>,
-        parts: (Vec<i32>, Vec<String>),
+        parts: (Vec<i32>, Vec<String>, Vec<String>),
         altlocs: &str,
         waters: bool,
         hydrogens: bool,
     ) -> PyResult<Self> {
         detached(py, || {
             let mut selection = Selection::default();
-            let (models, chains) = parts;
+            let (models, chains, residue_names) = parts;
             selection.models = models;
             selection.chains = chains.iter().map(|id| Name::new(id)).collect::<Result<_>>()?;
+            selection.residue_names =
+                residue_names.iter().map(|it| Name::new(it)).collect::<Result<_>>()?;
             selection.altlocs = altlocs.parse()?;
             (selection.waters, selection.hydrogens) = (waters, hydrogens);
             Ok(Self(protein::Protein::new(self.0.structure().select(&selection)?)))
@@ -249,15 +252,26 @@ impl Protein {
         py: Python<'_>,
         set: Vec<(String, f64)>,
         turn: Vec<(String, f64)>,
+        poses: Vec<(String, [[f64; 4]; 4])>,
     ) -> PyResult<(Self, Vec<String>)> {
         detached(py, || {
             let set = set.iter().map(|(id, value)| Ok(Edit::SetTorsion(id.parse()?, *value)));
             let turn = turn.iter().map(|(id, value)| Ok(Edit::TurnTorsion(id.parse()?, *value)));
+            let poses = poses.iter().map(|(id, rows)| Ok(Edit::Pose(id.parse()?, rigid(rows)?)));
             let mut edited = self.0.clone();
-            let strains = edited.edit(&set.chain(turn).collect::<Result<Vec<_>>>()?)?;
+            let strains =
+                edited.edit(&set.chain(turn).chain(poses).collect::<Result<Vec<_>>>()?)?;
             let warnings = edited.describe_strains(&strains);
             Ok((Self(edited), warnings))
         })
+    }
+
+    fn centroid(&self, residue: &str) -> PyResult<[f64; 3]> {
+        residue.parse().and_then(|id| self.0.centroid(id)).map_err(exception)
+    }
+
+    fn rotatable<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        tables::rotatable(py, &self.0)
     }
 
     fn torsion(&self, id: &str) -> PyResult<f64> {
@@ -324,6 +338,20 @@ impl Protein {
             Ok(tables::padded(py, &detached(py, || Ok(self.0.atom14()))?))
         }
     }
+}
+
+/// The motion that a matrix stands for, given by its rows. It may have been rounded to `f32`.
+fn rigid(rows: &[[f64; 4]; 4]) -> Result<Isometry3<f64>> {
+    let linear = Matrix3::from_fn(|row, column| rows[row][column]);
+    let is_rotation = (linear * linear.transpose()).is_identity(1e-5) && linear.determinant() > 0.0;
+    if !is_rotation || rows[3] != [0.0, 0.0, 0.0, 1.0] {
+        let cause =
+            "a pose must be rigid: a rotation, a shift in the last column, and 0, 0, 0, 1 below";
+        return Err(kinscan::Error::InvalidInput(cause.into()));
+    }
+    let rotation = UnitQuaternion::from_rotation_matrix(&Rotation3::from_matrix_unchecked(linear));
+    let shift = [0, 1, 2].map(|row| rows[row][3]);
+    Ok(Isometry3::from_parts(shift.into(), UnitQuaternion::new_normalize(*rotation)))
 }
 
 pub fn move_mask(rules: &[Rule]) -> Result<MoveMask> {

@@ -21,7 +21,8 @@ pub enum Goal<'py> {
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
 pub struct FitArguments {
-    in_order: bool,
+    pair_by: String,
+    chains: Vec<[String; 2]>,
     mask: Option<Vec<Rule>>,
     max_iterations: Option<usize>,
     tolerance: Option<f64>,
@@ -55,15 +56,21 @@ pub fn fit(
     };
     let (protein, weights) = (Protein(protein.0.clone()), weights.as_slice()?.to_vec());
     interruptible(py, move |caller| {
+        let mut pairing = solve::Pairing::default();
+        pairing.by = arguments.pair_by.parse()?;
+        for [own, other] in &arguments.chains {
+            pairing.chains.push([own.parse()?, other.parse()?]);
+        }
         let target = match &other {
-            Some(other) if arguments.in_order => Target::in_order(&protein.0, other)?,
-            Some(other) => Target::by_label(&protein.0, other.structure())?,
+            Some(other) => Target::paired(&protein.0, other, &pairing)?,
             None => {
                 let given = (0..positions.len()).filter(|&atom| !positions[atom][0].is_nan());
                 Target::new(given.map(|atom| (atom, positions[atom], 1.0)))?
             }
         };
-        let renamed = target.renamed_residue_count();
+        // Homologues are expected to differ.
+        let renamed =
+            if pairing.by == solve::PairBy::Sequence { 0 } else { target.renamed_residue_count() };
         let mut options = FitOptions::default();
         if let Some(rules) = &arguments.mask {
             options.mask = move_mask(rules)?;

@@ -99,6 +99,18 @@ pub fn torsion_atoms<'py>(py: Python<'py>, protein: &Protein) -> PyResult<Torsio
     Ok((names, residue_labels(py, structure, first_atoms)?, indices(py, atoms)))
 }
 
+pub fn rotatable<'py>(py: Python<'py>, protein: &Protein) -> PyResult<Bound<'py, PyDict>> {
+    let torsions = detached(py, || Ok(Vec::from_iter(protein.rotatable_torsions())))?;
+    let table = residue_labels(py, protein.structure(), torsions.iter().map(|it| it.atoms[1]))?;
+    table
+        .set_item("torsion", texts(torsions.iter().map(|it| protein.torsion_id(it).to_string())))?;
+    table.set_item("value", numbers(py, torsions.iter().map(|it| it.value)))?;
+    for (place, name) in ["first", "second", "third", "fourth"].into_iter().enumerate() {
+        table.set_item(name, indices(py, torsions.iter().map(|it| it.atoms[place])))?;
+    }
+    Ok(table)
+}
+
 pub fn padded<'py, const WIDTH: usize>(
     py: Python<'py>,
     residues: &[PaddedResidue<WIDTH>],

@@ -48,7 +48,7 @@ impl Kind {
 
     pub fn extensions(self) -> &'static str {
         match self {
-            Self::Structure => ".pdb, .ent, .cif, .mmcif, .gro or .pqr",
+            Self::Structure => ".pdb, .ent, .cif, .mmcif, .gro, .pqr, .sdf or .mol",
             Self::InternalCoordinates => ".json",
         }
     }

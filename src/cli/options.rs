@@ -45,8 +45,11 @@ pub struct Atoms {
     #[arg(long, value_name = "NUMBERS", value_delimiter = ',')]
     model: Vec<i32>,
     /// Keep only these chains: A,B, or '' for a blank id
-    #[arg(long, value_name = "IDS", value_delimiter = ',', value_parser = chain)]
-    chain: Vec<Name>,
+    #[arg(long, value_name = "IDS", value_delimiter = ',', value_parser = name)]
+    pub chain: Vec<Name>,
+    /// Keep only the residues with these names, such as a ligand's: MK1
+    #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = name)]
+    residue_name: Vec<Name>,
     /// Keep one alternate location a residue: `first`, or a letter (the first where it is absent)
     #[arg(long, value_name = "WHICH")]
     altloc: Option<Altlocs>,
@@ -96,6 +99,7 @@ impl Atoms {
         let mut selection = Selection::default();
         selection.models.clone_from(&self.model);
         selection.chains.clone_from(&self.chain);
+        selection.residue_names.clone_from(&self.residue_name);
         selection.altlocs = self.altloc.unwrap_or_default();
         selection.waters = !self.no_waters;
         selection.hydrogens = !self.no_hydrogens;
@@ -145,7 +149,7 @@ pub fn checked(path: &Path, structure: Structure) -> Protein {
     protein
 }
 
-fn chain(text: &str) -> kinscan::Result<Name> {
+fn name(text: &str) -> kinscan::Result<Name> {
     Name::new(text.trim())
 }
 

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
+use kinscan::protein::{Bond, BondKind, Protein};
 use kinscan::structure::{Format, OutputFile, Structure};
 use kinscan::trajectory::FrameFormat;
 
 use crate::inputs::{has_extension, without};
 use crate::interrupt::{self, Listed};
-use crate::messages::usage;
+use crate::messages::{count, say, usage};
 
 pub enum Output {
     Standard(BufWriter<Stdout>),
@@ -79,7 +80,21 @@ impl Output {
     }
 
     pub fn commit_structure(mut self, structure: &Structure, format: Format) -> Result<()> {
-        structure.write_to(&mut self, format)?;
+        if matches!(format, Format::Sdf | Format::Mol) && structure.format() != Some(Format::Sdf) {
+            // These formats list every bond, which only a protein knows.
+            let protein = Protein::new(structure.clone());
+            protein.structure().write_to(&mut self, format)?;
+            let is_unknown = |bond: &Bond| bond.kind == BondKind::Covalent && bond.order.is_none();
+            if let unknown @ 1.. = protein.bonds().filter(is_unknown).count() {
+                let bonds = count(unknown, "bond");
+                say(
+                    "warning",
+                    format_args!("the input gives no order for {bonds}; the output says \"any\""),
+                );
+            }
+        } else {
+            structure.write_to(&mut self, format)?;
+        }
         self.commit()
     }
 
@@ -150,6 +165,8 @@ pub enum FormatChoice {
     Cif,
     Gro,
     Pqr,
+    Sdf,
+    Mol,
 }
 
 impl FormatChoice {
@@ -159,6 +176,8 @@ impl FormatChoice {
             Self::Cif => "cif",
             Self::Gro => "gro",
             Self::Pqr => "pqr",
+            Self::Sdf => "sdf",
+            Self::Mol => "mol",
         }
     }
 }
@@ -170,6 +189,8 @@ impl From<FormatChoice> for Format {
             FormatChoice::Cif => Self::Mmcif,
             FormatChoice::Gro => Self::Gro,
             FormatChoice::Pqr => Self::Pqr,
+            FormatChoice::Sdf => Self::Sdf,
+            FormatChoice::Mol => Self::Mol,
         }
     }
 }
@@ -177,7 +198,7 @@ impl From<FormatChoice> for Format {
 /// The format that `path` names, or else the one chosen. A stream is PDB unless told.
 pub fn structure_format(path: &Path, choice: Option<FormatChoice>) -> Result<Format> {
     let formats = [Format::of_path(path), choice.map(Format::from)];
-    choose_format(path, formats, Format::Pdb, ".pdb or .cif")
+    choose_format(path, formats, Format::Pdb, ".pdb, .cif or .sdf")
 }
 
 fn choose_format<F: PartialEq>(
@@ -200,7 +221,7 @@ fn choose_format<F: PartialEq>(
 /// Where a command that makes one structure file writes it.
 #[derive(Args)]
 pub struct StructureOutput {
-    /// The file to write: .pdb or .cif, then .gz if wanted; `-` is standard output
+    /// The file to write: .pdb, .cif or .sdf, then .gz if wanted; `-` is standard output
     #[arg(short = 'o', long = "output", value_name = "OUT")]
     pub path: PathBuf,
     /// The format, where the output's name does not give it [default for `-`: pdb]
@@ -235,6 +256,7 @@ enum FrameFormatChoice {
     Pdb,
     #[value(alias = "mmcif")]
     Cif,
+    Sdf,
     Npy,
     Xtc,
     Dcd,
@@ -245,6 +267,7 @@ impl From<FrameFormatChoice> for FrameFormat {
         match choice {
             FrameFormatChoice::Pdb => Self::Models(Format::Pdb),
             FrameFormatChoice::Cif => Self::Models(Format::Mmcif),
+            FrameFormatChoice::Sdf => Self::Models(Format::Sdf),
             FrameFormatChoice::Npy => Self::Npy,
             FrameFormatChoice::Xtc => Self::Xtc,
             FrameFormatChoice::Dcd => Self::Dcd,
@@ -255,7 +278,7 @@ impl From<FrameFormatChoice> for FrameFormat {
 /// Where a command that makes many conformers of one structure writes them, with a `FrameWriter`.
 #[derive(Args)]
 pub struct FrameOutput {
-    /// The file to write: .xtc, .dcd or .npy, or .pdb or .cif, then .gz if wanted; `-` is standard
+    /// The file to write: .xtc, .dcd or .npy, or .pdb, .cif or .sdf, then .gz if wanted; `-` is standard
     /// output
     #[arg(short = 'o', long = "output", value_name = "OUT")]
     path: PathBuf,
@@ -270,7 +293,7 @@ pub struct FrameOutput {
 impl FrameOutput {
     pub fn format(&self) -> Result<FrameFormat> {
         let (named, chosen) = (FrameFormat::of_path(&self.path), self.format.map(Into::into));
-        let endings = ".xtc, .dcd or .npy, or in .pdb or .cif";
+        let endings = ".xtc, .dcd or .npy, or in .pdb, .cif or .sdf";
         choose_format(&self.path, [named, chosen], FrameFormat::Models(Format::Pdb), endings)
     }
 

@@ -160,7 +160,8 @@ impl Protein {
         self.space(atoms[0] as u32).dihedral(atoms.map(|atom| atom as u32))
     }
 
-    pub(in crate::protein) fn assemble(structure: Structure, topology: Topology) -> Self {
+    pub(in crate::protein) fn assemble(mut structure: Structure, topology: Topology) -> Self {
+        structure.set_bond_finder(topology.bond_finder());
         Self { structure, topology: Arc::new(topology), whole: OnceLock::new() }
     }
 

@@ -16,7 +16,7 @@ mod outcome;
 use std::fmt::Display;
 
 pub use close::{CloseOptions, Conformation, Conformations, Loop};
-pub use fit::{FitOptions, FitReport, Target, fit};
+pub use fit::{FitOptions, FitReport, PairBy, Pairing, Target, fit};
 pub use interrupt::Interrupt;
 pub use minimise::{MinimiseOptions, MinimiseReport, minimise};
 pub use outcome::Outcome;

@@ -1,4 +1,4 @@
-//! Atoms as a file gives them: PDB, mmCIF, GRO and PQR in and out, selection and superposition.
+//! Atoms as a file gives them: PDB, mmCIF, GRO, PQR and SDF in and out, selection and superposition.
 
 mod assemble;
 mod builder;
@@ -8,6 +8,7 @@ mod element;
 mod gro;
 #[cfg(feature = "pdbtbx")]
 mod interop;
+mod kekule;
 mod limits;
 mod links;
 mod mmcif;
@@ -19,6 +20,7 @@ mod pdb;
 mod read;
 mod recognise;
 mod rows;
+mod sdf;
 mod select;
 mod sequence;
 mod source;
@@ -39,5 +41,7 @@ pub use parts::{Atom, BondOrder, Cell, Chain, ComponentBond, Link, LinkKind, Mod
 pub use rows::AtomRow;
 pub use select::{Altlocs, Selection};
 pub use sequence::ChainSequence;
+#[cfg(feature = "protein")]
+pub(crate) use source::BondFinder;
 pub use superpose::{Superposition, rmsd};
 pub use write::{ConformerWriter, Format};

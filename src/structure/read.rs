@@ -4,12 +4,12 @@ use std::io::Read;
 use std::path::Path;
 
 use super::limits::{MAX_TEXT_WITHOUT_ATOMS, line_budget, record_budget};
-use super::{Format, Structure, gro, mmcif, pdb, text};
+use super::{Format, Structure, gro, mmcif, pdb, sdf, text};
 use crate::Result;
 use crate::text::{GZIP_MAGIC, LineParser, fault, parse_lines, with_file};
 
 impl Structure {
-    /// Reads a PDB, mmCIF, GRO or PQR file, gzipped or not. The contents decide which. Only a PQR file
+    /// Reads a PDB, mmCIF, GRO, PQR, SDF or MOL file, gzipped or not. The contents decide which. Only a PQR file
     /// that could pass for PDB needs its name.
     ///
     /// ```
@@ -55,20 +55,32 @@ fn expected_atoms(size: usize, gzipped: bool) -> usize {
 
 fn parse(source: &mut dyn Read, expected_atoms: usize, is_pqr: bool) -> Result<Structure> {
     let reader = Reader::Pdb(pdb::Reader::new(expected_atoms, is_pqr));
-    let mut parser = AnyFormat { reader, expected_atoms, opening: Vec::new(), last_atom: (0, 0) };
+    let mut parser = AnyFormat {
+        reader,
+        expected_atoms,
+        opening: Vec::new(),
+        top: Vec::new(),
+        last_atom: (0, 0),
+    };
     let lines = parse_lines(source, &mut parser)?;
-    if let Reader::Mmcif(mmcif) = &mut parser.reader {
-        mmcif.end_of_file().map_err(|cause| fault(Some(lines), cause))?;
-    }
+    let ended = match &mut parser.reader {
+        Reader::Mmcif(mmcif) => mmcif.end_of_file(),
+        Reader::Sdf(sdf) => sdf.end_of_file(),
+        _ => Ok(()),
+    };
+    ended.map_err(|cause| fault(Some(lines), cause))?;
     let structure = match (parser.atom_count(), parser.reader) {
         (0, _) if lines == 0 => Err("the file is empty".into()),
         (0, Reader::Mmcif(_)) => Err("no atoms: the mmCIF file has no _atom_site rows".into()),
+        (0, Reader::Sdf(_)) => Err("no atoms: every molecule is empty".into()),
         (0, _) => {
-            Err("no atoms: there is no ATOM or HETATM record, mmCIF block or GRO frame".into())
+            Err("no atoms: there is no ATOM or HETATM record, mmCIF block, GRO frame or MOL table"
+                .into())
         }
         (_, Reader::Pdb(pdb)) => pdb.finish(),
         (_, Reader::Mmcif(mmcif)) => mmcif.finish(),
         (_, Reader::Gro(gro)) => gro.finish(),
+        (_, Reader::Sdf(sdf)) => sdf.finish(),
     };
     structure.map_err(|cause| fault(None, cause))
 }
@@ -78,6 +90,7 @@ enum Reader {
     Pdb(pdb::Reader),
     Mmcif(mmcif::Reader),
     Gro(gro::Reader),
+    Sdf(sdf::Reader),
 }
 
 /// A file is PDB unless a line that only another format can have comes before the first atom, so that
@@ -87,6 +100,8 @@ struct AnyFormat {
     expected_atoms: usize,
     /// The first lines that are not PDB's records, for another format's reader to start with.
     opening: Vec<Vec<u8>>,
+    /// The file's very first lines, which may be a molecule's header.
+    top: Vec<Vec<u8>>,
     /// The numbers of atoms and of bytes, as of the last bufferful that had an atom.
     last_atom: (usize, u64),
 }
@@ -94,15 +109,14 @@ struct AnyFormat {
 impl LineParser for AnyFormat {
     #[inline]
     fn line(&mut self, line: &[u8], complete: bool) -> Result<(), String> {
-        if matches!(&self.reader, Reader::Pdb(pdb) if pdb.atom_count() == 0)
-            && !matches!(line.first_chunk(), Some(b"REMARK" | b"SEQRES" | b"HELIX " | b"SHEET "))
-        {
+        if matches!(&self.reader, Reader::Pdb(pdb) if pdb.atom_count() == 0) {
             self.recognise(line)?;
         }
         match &mut self.reader {
             Reader::Pdb(pdb) => pdb.line(line, complete),
             Reader::Mmcif(mmcif) => mmcif.line(line),
             Reader::Gro(gro) => gro.line(line),
+            Reader::Sdf(sdf) => sdf.line(line),
         }
     }
 
@@ -132,6 +146,22 @@ impl AnyFormat {
     fn recognise(&mut self, line: &[u8]) -> Result<(), String> {
         /// Room for the terms of use that predictors put at the top.
         const MOST_OPENING_LINES: usize = 40;
+        /// Room for a few lines above a molecule's header, and too little for a whole record.
+        const MOST_TOP_LINES: usize = 8;
+        if self.top.len() < MOST_TOP_LINES {
+            let is_mol = self.top.iter().all(|line| !line.starts_with(b"M  END"));
+            if is_mol && sdf::is_counts(line, self.top.len()) {
+                let (mut reader, start) =
+                    (sdf::Reader::default(), self.top.len().saturating_sub(3));
+                self.top[start..].iter().try_for_each(|line| reader.line(line))?;
+                self.reader = Reader::Sdf(reader);
+                return Ok(());
+            }
+            self.top.push(line.into());
+        }
+        if matches!(line.first_chunk(), Some(b"REMARK" | b"SEQRES" | b"HELIX " | b"SHEET ")) {
+            return Ok(());
+        }
         if mmcif::is_recognised(line) {
             let mut reader = mmcif::Reader::new(self.expected_atoms);
             let is_cif = |line: &&Vec<u8>| {
@@ -160,6 +190,7 @@ impl AnyFormat {
             Reader::Pdb(pdb) => pdb.atom_count(),
             Reader::Mmcif(mmcif) => mmcif.atom_count(),
             Reader::Gro(gro) => gro.atom_count(),
+            Reader::Sdf(sdf) => sdf.atom_count(),
         }
     }
 
@@ -168,6 +199,7 @@ impl AnyFormat {
             Reader::Pdb(pdb) => pdb.carried_bytes(),
             Reader::Mmcif(mmcif) => mmcif.carried_bytes(),
             Reader::Gro(gro) => gro.carried_bytes(),
+            Reader::Sdf(sdf) => sdf.carried_bytes(),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::str::FromStr;
 
-use super::{Atom, Link, Name, Structure, StructureBuilder};
+use super::{Atom, Link, Name, Residue, Structure, StructureBuilder};
 use crate::{Error, Result};
 
 /// Which atoms [`Structure::select`] keeps. The default keeps all.
@@ -14,6 +14,8 @@ pub struct Selection {
     pub models: Vec<i32>,
     /// The ids of the chains to keep; all if empty.
     pub chains: Vec<Name>,
+    /// The names of the residues to keep, such as a ligand's; all if empty.
+    pub residue_names: Vec<Name>,
     /// The alternate locations to keep.
     pub altlocs: Altlocs,
     /// Whether to keep waters.
@@ -24,8 +26,8 @@ pub struct Selection {
 
 impl Default for Selection {
     fn default() -> Self {
-        let (models, chains) = (Vec::new(), Vec::new());
-        Self { models, chains, altlocs: Altlocs::All, waters: true, hydrogens: true }
+        let (models, chains, residue_names) = Default::default();
+        Self { models, chains, residue_names, altlocs: Altlocs::All, waters: true, hydrogens: true }
     }
 }
 
@@ -67,7 +69,7 @@ impl Structure {
     /// the file's other records that are still true of them.
     ///
     /// # Errors
-    /// If a model or chain that is asked for is not there, or no atom is left.
+    /// If a model, chain or residue name that is asked for is not there, or no atom is left.
     pub fn select(&self, selection: &Selection) -> Result<Self> {
         if *selection == Selection::default() {
             return Ok(self.clone());
@@ -78,6 +80,13 @@ impl Structure {
         require("model", &selection.models, self.models().iter().map(|model| model.number))?;
         let chains = models().flat_map(|model| &self.chains()[model.chains()]);
         require("chain", &selection.chains, chains.map(|chain| chain.id))?;
+        let residues = models().flat_map(|model| &self.residues()[model.residues()]);
+        require("residue name", &selection.residue_names, residues.map(|residue| residue.name))?;
+        let wants_residue = |residue: &Residue| {
+            (selection.waters || !residue.is_water())
+                && (selection.residue_names.is_empty()
+                    || selection.residue_names.contains(&residue.name))
+        };
 
         let mut builder = StructureBuilder::new();
         let mut new_indices = vec![None; self.atoms().len()];
@@ -95,7 +104,7 @@ impl Structure {
                 let residues = chain.residues().map(|run| (run, &self.residues()[run]));
                 builder.begin_chain(chain.id, chain.segment_id);
                 let atoms_before = builder.atoms().len();
-                for (run, residue) in residues.filter(|it| selection.waters || !it.1.is_water()) {
+                for (run, residue) in residues.filter(|it| wants_residue(it.1)) {
                     builder.begin_residue(residue.name, residue.number, residue.insertion_code);
                     let choice = places.get(run).and_then(|place| chosen.get(place));
                     for index in residue.atoms() {
@@ -196,6 +205,9 @@ fn require<T: Ord + std::fmt::Debug>(
     present: impl Iterator<Item = T>,
 ) -> Result<()> {
     const MOST_SHOWN: usize = 30;
+    if wanted.is_empty() {
+        return Ok(());
+    }
     let present: std::collections::BTreeSet<T> = present.collect();
     let Some(missing) = wanted.iter().find(|item| !present.contains(item)) else { return Ok(()) };
     let shown: Vec<_> = present.iter().take(MOST_SHOWN).map(|item| format!("{item:?}")).collect();

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::output::is_gzip_name;
 use super::source::{Changes, Records};
-use super::{Model, OutputFile, Structure, gro, mmcif, pdb};
+use super::{Model, OutputFile, Structure, gro, mmcif, pdb, sdf};
 use crate::error::check_length;
 use crate::text::in_file;
 use crate::{Error, Result};
@@ -22,11 +22,16 @@ pub enum Format {
     Gro,
     /// PDB with partial charges and radii. Only a structure that was read from it can be written in it.
     Pqr,
+    /// MDL's format for small molecules, with a record for each model. It lists every bond, so the
+    /// structure must have been read from it or be a `Protein`'s.
+    Sdf,
+    /// One record of SDF, without its data items. Reading it gives a structure whose format is `Sdf`.
+    Mol,
 }
 
 impl Format {
     /// The format that a file's name implies: `.pdb`, `.ent` and `.pdb1`, `.pdb2` and so on,
-    /// `.cif` and `.mmcif`, `.gro` or `.pqr`, in any case, with or without `.gz`.
+    /// `.cif` and `.mmcif`, `.gro`, `.pqr`, `.sdf` and `.sd`, or `.mol`, in any case, with or without `.gz`.
     pub fn of_path(path: impl AsRef<Path>) -> Option<Self> {
         let path = path.as_ref();
         let name = if is_gzip_name(path) { Path::new(path.file_stem()?) } else { path };
@@ -36,6 +41,9 @@ impl Format {
             "cif" | "mmcif" => Some(Self::Mmcif),
             "gro" => Some(Self::Gro),
             "pqr" => Some(Self::Pqr),
+            "sdf" | "sd" => Some(Self::Sdf),
+            // MOL2 is another format.
+            "mol" if extension == "mol" => Some(Self::Mol),
             _ => None,
         }
     }
@@ -52,7 +60,7 @@ impl Structure {
         let format = Format::of_path(path).ok_or_else(|| {
             let path = path.display();
             Error::InvalidInput(format!(
-                "{path}: the name must end in .pdb or .cif, then .gz if wanted"
+                "{path}: the name must end in .pdb, .cif or .sdf, then .gz if wanted"
             ))
         })?;
         let mut file = OutputFile::create(path)?;
@@ -170,6 +178,7 @@ enum AnyWriter<'a> {
     Pdb(pdb::Writer<'a>),
     Mmcif(mmcif::Writer<'a>),
     Gro(gro::Writer<'a>),
+    Sdf(sdf::Writer<'a>),
 }
 
 impl<'a> FormatWriter<'a> {
@@ -186,6 +195,9 @@ impl<'a> FormatWriter<'a> {
             }
             (Format::Gro, Records::Gro(carried)) => {
                 AnyWriter::Gro(gro::Writer::start(changes, structure, carried))
+            }
+            (Format::Sdf | Format::Mol, _) => {
+                AnyWriter::Sdf(sdf::Writer::start(structure, format == Format::Mol)?)
             }
             _ if format == Format::Pdb || structure.format() == Some(format) => {
                 let style = (model_records, format == Format::Pqr);
@@ -214,6 +226,7 @@ impl<'a> FormatWriter<'a> {
             AnyWriter::Pdb(writer) => writer.model(&mut sink, model, number, positions),
             AnyWriter::Mmcif(writer) => writer.model(&mut sink, model, number, positions),
             AnyWriter::Gro(writer) => writer.model(&mut sink, model, positions),
+            AnyWriter::Sdf(writer) => writer.model(&mut sink, model, positions),
         }
     }
 
@@ -221,7 +234,7 @@ impl<'a> FormatWriter<'a> {
         match self.writer {
             AnyWriter::Pdb(writer) => writer.finish(&mut self.text),
             AnyWriter::Mmcif(writer) => writer.finish(&mut self.text),
-            AnyWriter::Gro(_) => {}
+            AnyWriter::Gro(_) | AnyWriter::Sdf(_) => {}
         }
         let written = out.write_all(&self.text).and_then(|()| out.flush());
         written.map_err(|cause| Error::Io { path: None, cause })

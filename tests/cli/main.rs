@@ -6,6 +6,7 @@ mod conversions;
 mod devices;
 #[cfg(unix)]
 mod interruptions;
+mod ligands;
 mod modelling;
 mod outputs;
 mod sets;

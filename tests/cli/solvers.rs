@@ -33,7 +33,10 @@ fn fit_pairs_residues_in_order_when_told() {
     folder.run("build AVLKA -o strand.pdb");
     let fit = "fit strand.pdb --to target.pdb -o out.pdb";
     folder.run(fit).says("another name for 2 residues");
-    folder.expect(1, &format!("{fit} --to-chain B")).says("--pair-by order");
+    assert!(folder.run(&format!("{fit} --to-chain B")).out.contains("converged"));
+    folder
+        .expect(1, "fit strand.pdb --to data/1hsg.pdb.gz --pair-by order -o out.pdb")
+        .says("by sequence");
     let printed = folder.run(&format!("{fit} --to-chain B --pair-by order"));
     assert!(printed.out.contains("converged") && printed.messages.is_empty());
     let [fitted, target] = ["out.pdb", "target.pdb"].map(|name| folder.structure(name));

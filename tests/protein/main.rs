@@ -7,6 +7,7 @@ mod corpus;
 mod editing;
 mod graph_torsions;
 mod internal_file;
+mod ligands;
 mod perception;
 mod properties;
 mod sampling;

@@ -50,7 +50,7 @@ fn compare<const WIDTH: usize>(
         let mut expected = [None; 7];
         protein
             .torsions_of(row.residue)
-            .for_each(|torsion| expected[torsion.name as usize] = Some(torsion));
+            .for_each(|torsion| expected[torsion.name.column().unwrap()] = Some(torsion));
         for (at, expected) in (7 * index..).zip(expected) {
             let name = format!("residue {}, column {}", row.residue, at % 7);
             let Some(expected) = expected else {

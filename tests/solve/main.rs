@@ -6,5 +6,6 @@ mod fitting;
 mod gpu;
 mod matching;
 mod minimising;
+mod pairs;
 mod support;
 mod targets;

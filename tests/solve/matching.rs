@@ -47,7 +47,9 @@ fn a_water_rides_with_its_own_side_of_a_hinge() {
     let start = ubiquitin();
     let mut goal = start.clone();
     goal.edit(&[Edit::TurnTorsion("A:73:psi".parse().unwrap(), 2.0)]).unwrap();
-    let (after, _) = fitted_plainly(&start, &on_alpha_carbons(&start, &goal));
+    // CA atoms alone would not say which bond is the hinge.
+    let backbone = only(&Target::by_label(&start, goal.structure()).unwrap(), &start, BACKBONE);
+    let (after, _) = fitted_plainly(&start, &backbone);
     let tail = start.find_atom("A:72".parse().unwrap(), "N").unwrap()..602;
     let far =
         (602..660).filter(|&water| tail.clone().all(|atom| start.length([water, atom]) > 12.0));

@@ -7,6 +7,7 @@ mod corpus;
 mod interop;
 mod links;
 mod mmcif_dialects;
+mod molecules;
 mod other_formats;
 mod pdb_dialects;
 mod properties;

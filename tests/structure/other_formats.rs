@@ -143,3 +143,9 @@ fn a_pqr_name_with_a_point_reads_back() {
     let structure = read("ATOM 2 CA .DOH A 1 26.266 25.413 2.842 -0.4157 1.8240\n");
     assert_eq!(atom_names(&read(written(&structure, Format::Pqr))), ["A:1:.DOH:CA"]);
 }
+
+#[test]
+fn an_insertion_code_that_is_a_point_does_not_make_pdb_into_pqr() {
+    let record = "HETATM    1 4    2d 27-102.      0.284   0.000   0.000  0.53200000           X\n";
+    assert_eq!(atom_names(&read(record)), ["7:-102.:2d 2:4"]);
+}

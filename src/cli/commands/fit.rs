@@ -4,19 +4,21 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail};
-use clap::{Args, ValueEnum};
+use clap::Args;
 use kinscan::protein::Protein;
-use kinscan::solve::{self, FitOptions, FitReport, Outcome, Target};
+use kinscan::solve::{self, FitOptions, FitReport, Outcome, PairBy, Pairing, Target};
 use kinscan::structure::{Name, Selection, Structure};
 use serde::Serialize;
 
+use crate::masks::MaskRules;
 use crate::messages::{about, count, say};
 use crate::options::{Atoms, Machine, Precision, checked};
 use crate::output::StructureOutput;
 
 /// Move a structure onto a target by its torsions and placement alone
 ///
-/// Bond lengths and angles stay as they are, and rings and disulfides are held closed. The target may
+/// Bond lengths and angles stay as they are, and rings and disulfides are held closed. A ligand's rotatable
+/// bonds turn too, and --free and --fix change what moves. The target may
 /// have only some of the atoms: a ligand, ion or water that it lacks rides with the residues around it.
 /// Prints the RMSD before and after, and how the fit ended: `converged`,
 /// `unreachable` (it settled more than 0.5 Å away) or `iteration limit`. The best fit is always written.
@@ -30,15 +32,18 @@ pub struct Fit {
     /// Take only these models of the target, by number
     #[arg(long, value_name = "NUMBERS", value_delimiter = ',')]
     to_model: Vec<i32>,
-    /// Take only these chains of the target
+    /// Take only these chains of the target. With as many in --chain, the two lists pair in order
     #[arg(long, value_name = "IDS", value_delimiter = ',')]
     to_chain: Vec<Name>,
     /// Fit only the atoms with these names: CA, or N,CA,C [default: all that the target has]
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     atom_names: Vec<String>,
-    /// How to pair residues with the target's
-    #[arg(long, value_name = "WHAT", value_enum, ignore_case = true, default_value = "label")]
-    pair_by: Pairing,
+    /// How to pair residues with the target's: by `label` (chain, number and insertion code), in `order`,
+    /// which suits what `kinscan build` has numbered from 1, or by `sequence`, which suits homologues
+    #[arg(long, value_name = "WHAT", default_value = "label")]
+    pair_by: PairBy,
+    #[command(flatten)]
+    mask: MaskRules,
     /// The most steps to take
     #[arg(long, value_name = "N", default_value_t = FitOptions::default().max_iterations)]
     max_iterations: usize,
@@ -49,14 +54,6 @@ pub struct Fit {
     output: StructureOutput,
     #[command(flatten)]
     atoms: Atoms,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Pairing {
-    /// By chain, residue number and insertion code
-    Label,
-    /// First with first, and so on, which suits what `kinscan build` has numbered from 1
-    Order,
 }
 
 #[derive(Serialize)]
@@ -80,6 +77,7 @@ impl Fit {
         let mut proteins = [start.clone()];
         let targets = [self.target(&start).map_err(|error| anyhow!(about(&self.to, error)))?];
         let mut options = FitOptions::default();
+        options.mask = self.mask.after(options.mask);
         options.max_iterations = self.max_iterations;
         let report = match machine.precision {
             Precision::F64 => solve::fit::<f64>(&mut proteins, &targets, &options, &device),
@@ -114,15 +112,24 @@ impl Fit {
             let choice = format!("using model {} (--to-model chooses another)", first.number);
             say("note", format_args!("{path} has {count} models; {choice}"));
         }
-        const ADVICE: &str = "if the two are numbered differently, use --pair-by order";
-        let target = match self.pair_by {
-            Pairing::Order => Target::in_order(protein, &goal)?,
-            Pairing::Label => Target::by_label(protein, goal.structure())
-                .map_err(|error| anyhow!("{error}; {ADVICE}"))?,
-        };
-        if let renamed @ 1.. = target.renamed_residue_count() {
-            let advice =
-                if self.pair_by == Pairing::Label { ADVICE } else { "check the sequences" };
+        const ADVICE: &str =
+            "if the two are numbered differently, use --pair-by order or --pair-by sequence";
+        let mut pairing = Pairing::default();
+        pairing.by = self.pair_by;
+        if self.atoms.chain.len() == self.to_chain.len() {
+            pairing
+                .chains
+                .extend(self.atoms.chain.iter().zip(&self.to_chain).map(|(&a, &b)| [a, b]));
+        }
+        let target =
+            Target::paired(protein, &goal, &pairing).map_err(|error| match self.pair_by {
+                PairBy::Label => anyhow!("{error}; {ADVICE}"),
+                _ => error.into(),
+            })?;
+        if let (renamed @ 1.., false) =
+            (target.renamed_residue_count(), self.pair_by == PairBy::Sequence)
+        {
+            let advice = if self.pair_by == PairBy::Label { ADVICE } else { "check the sequences" };
             let residues = count(renamed, "residue");
             say("warning", format_args!("the target has another name for {residues}; {advice}"));
         }

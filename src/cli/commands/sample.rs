@@ -39,8 +39,9 @@ pub struct Sample {
     /// Vary only these residues: A:10-20, or A for a chain. Several are joined by commas
     #[arg(long, value_name = "RANGES", value_delimiter = ',', value_parser = residues)]
     residues: Vec<ResidueRange>,
-    /// Vary only these torsions: names such as phi,psi,chi1, `backbone` or `side-chains`. Omega
-    /// varies only if it is named
+    /// Vary these torsions: names such as phi,psi,chi1 or C1-C2-C3-C4, `backbone`, `side-chains`, a
+    /// ligand's `rotatable` bonds or `amides`, or the rotors of `hydrogens`. Omega varies only if it is
+    /// named [default: the named torsions or, where there are none, the rotatable bonds]
     #[arg(long, value_name = "NAMES", value_delimiter = ',', value_parser = freedom)]
     vary: Vec<Freedom>,
     /// The same seed gives the same conformers
@@ -60,9 +61,13 @@ fn sigma(text: &str) -> Result<f64, String> {
 fn freedom(text: &str) -> Result<Freedom, String> {
     match text.parse() {
         Ok(kind @ (Freedom::Torsion(_) | Freedom::Backbone | Freedom::SideChains)) => Ok(kind),
+        Ok(kind @ (Freedom::Rotatable | Freedom::Amides | Freedom::Hydrogens)) => Ok(kind),
         _ => {
             let names = Vec::from_iter(TorsionName::ALL.iter().map(|name| name.as_str()));
-            Err(format!("write backbone, side-chains, or one of {}", names.join(", ")))
+            Err(format!(
+                "write backbone, side-chains, rotatable, amides, hydrogens, four atoms as in C1-C2-C3-C4, or one of {}",
+                names.join(", ")
+            ))
         }
     }
 }
@@ -86,17 +91,20 @@ impl Sample {
         writer.finish()?.commit()
     }
 
-    fn mask(&self) -> MoveMask {
+    fn mask(&self, protein: &Protein) -> Result<MoveMask> {
         let omega = Freedom::Torsion(TorsionName::Omega);
-        let kinds = if self.vary.is_empty() { &[Freedom::Torsions][..] } else { &self.vary };
-        let mut mask = MoveMask::new();
-        for &kind in kinds {
-            mask = match &self.residues[..] {
+        let freeing = |kinds: &[Freedom]| {
+            kinds.iter().fold(MoveMask::new(), |mask, &kind| match &self.residues[..] {
                 [] => mask.free(kind),
                 ranges => ranges.iter().fold(mask, |mask, &range| mask.free_in(kind, range)),
-            };
+            })
+        };
+        let mut mask =
+            freeing(if self.vary.is_empty() { &[Freedom::Torsions] } else { &self.vary });
+        if self.vary.is_empty() && protein.free_indices(&mask)?.is_empty() {
+            mask = freeing(&[Freedom::Rotatable]);
         }
-        if kinds.contains(&omega) { mask } else { mask.fix(omega) }.fix(Freedom::Rings)
+        Ok(if self.vary.contains(&omega) { mask } else { mask.fix(omega) }.fix(Freedom::Rings))
     }
 
     /// Gives `write` the positions of all conformers, a batch at a time.
@@ -106,7 +114,7 @@ impl Sample {
         device: &Device,
         mut write: impl FnMut(&[[T; 3]]) -> Result<()>,
     ) -> Result<()> {
-        let sampler = Sampler::new(protein, &self.mask(), self.sigma, self.seed)?;
+        let sampler = Sampler::new(protein, &self.mask(protein)?, self.sigma, self.seed)?;
         let base: Vec<[T; 4]> = convert(sampler.internal()).collect();
         let mut ensemble = Ensemble::new(protein.forest(), &base, sampler.free_indices(), device)?;
         let (atoms, free) = (protein.positions().len(), sampler.free_indices().len());

@@ -5,7 +5,8 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
-use kinscan::protein::{Ramachandran, TorsionTable};
+use kinscan::protein::{Protein, Ramachandran, Torsion, TorsionId, TorsionTable};
+use kinscan::structure::Format;
 
 use super::trajectory::TrajectoryOptions;
 use crate::inputs::{Inputs, Kind, Paths, has_extension};
@@ -31,11 +32,46 @@ pub struct Torsions {
     #[arg(long, value_name = "OUT.svg")]
     plot: Option<PathBuf>,
     #[command(flatten)]
+    list: TorsionList,
+    #[command(flatten)]
     output: TableOutput,
     #[command(flatten)]
     frames: TrajectoryOptions,
     #[command(flatten)]
     atoms: Atoms,
+}
+
+/// The torsions to list singly, in place of the table of residues.
+#[derive(Args)]
+pub struct TorsionList {
+    /// List these torsions instead: A:30:psi,B:902:C1-C2-C3-C4
+    #[arg(long, value_name = "IDS", value_delimiter = ',')]
+    torsion: Vec<TorsionId>,
+    /// List the rotatable bonds of ligands and glycans instead, each named by four atoms
+    #[arg(long)]
+    rotatable: bool,
+}
+
+impl TorsionList {
+    pub fn is_empty(&self) -> bool {
+        self.torsion.is_empty() && !self.rotatable
+    }
+
+    /// The torsions in every model that has them.
+    pub fn find(&self, protein: &Protein) -> kinscan::Result<Vec<Torsion>> {
+        let mut torsions = Vec::new();
+        for &id in &self.torsion {
+            // The first model's is sure to be there, or else the error says why not.
+            protein.torsion(id)?;
+            let residues = protein.find_residue(id.residue)?.into_iter();
+            torsions.extend(residues.filter_map(|it| protein.torsion_altlocs(it, id.name).next()));
+        }
+        if self.rotatable {
+            torsions.extend(protein.rotatable_torsions());
+        }
+        torsions.sort_by_key(|torsion| protein.structure().model_of(torsion.atoms[0]));
+        Ok(torsions)
+    }
 }
 
 impl Torsions {
@@ -47,12 +83,30 @@ impl Torsions {
         machine.runs_on_the_cpu("torsions")?;
         let picture = self.create_plot(inputs.all_read())?;
         let mut table = self.output.create(inputs.all_read())?;
-        TorsionTable::write_header(&mut table)?;
+        match self.list.is_empty() {
+            true => TorsionTable::write_header(&mut table)?,
+            false => TorsionTable::write_list_header(&mut table)?,
+        }
 
         let measure = |path: &Path| {
             let protein = self.atoms.read(path)?;
             let (mut rows, mut plot) = (Vec::new(), Ramachandran::new());
-            TorsionTable::write_rows(&mut rows, &path.to_string_lossy(), &protein)?;
+            let file = path.to_string_lossy();
+            match self.list.is_empty() {
+                true => TorsionTable::write_rows(&mut rows, &file, &protein)?,
+                false => {
+                    TorsionTable::write_list(&mut rows, &file, &protein, self.list.find(&protein)?)?
+                }
+            }
+            if rows.is_empty()
+                && self.list.is_empty()
+                && protein.structure().format() == Some(Format::Sdf)
+            {
+                say(
+                    "note",
+                    format_args!("{file} has small molecules, whose torsions --rotatable lists"),
+                );
+            }
             if self.plot.is_some() {
                 plot.add(&protein);
             }
@@ -93,7 +147,7 @@ impl Torsions {
             false => self.output.create(read())?,
         };
         let mut plot = Ramachandran::new();
-        let series = self.frames.open(topology.file()?, &self.atoms)?;
+        let series = self.frames.open(topology.file()?, &self.atoms, &self.list)?;
         series.write(output, is_array, picture.is_some().then_some(&mut plot))?;
         draw(&plot, picture)
     }

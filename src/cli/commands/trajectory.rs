@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 use clap::Args;
-use kinscan::protein::{FrameTable, Protein, Ramachandran, TorsionId, TorsionName};
+use kinscan::protein::{FrameTable, Protein, Ramachandran, TorsionName};
 use kinscan::trajectory::{Dihedrals, Frames, NpyWriter, Trajectory};
 
+use super::torsions::TorsionList;
 use crate::messages::{about, count, progress_bar, say};
 use crate::options::Atoms;
 use crate::output::{Output, excuse_closed_pipe};
@@ -30,11 +31,8 @@ pub struct TrajectoryOptions {
     stride: Option<u64>,
     /// Only these columns: phi,psi
     #[arg(long, value_name = "NAMES", value_delimiter = ',', requires = "files")]
+    #[arg(conflicts_with_all = ["torsion", "rotatable"])]
     only: Vec<TorsionName>,
-    /// Only these torsions, with a row for each frame: A:30:psi,A:45:chi1
-    #[arg(long, value_name = "IDS", value_delimiter = ',', requires = "files")]
-    #[arg(conflicts_with = "only")]
-    torsion: Vec<TorsionId>,
 }
 
 fn frames(text: &str) -> Result<Range<u64>, String> {
@@ -63,7 +61,7 @@ enum Sink {
 }
 
 impl TrajectoryOptions {
-    pub fn open(&self, topology: &Path, atoms: &Atoms) -> Result<Series<'_>> {
+    pub fn open(&self, topology: &Path, atoms: &Atoms, list: &TorsionList) -> Result<Series<'_>> {
         let range = self.frames.clone().unwrap_or(0..u64::MAX);
         let trajectory = Trajectory::open(&self.files)?;
         let trajectory = trajectory.with_frames(range, self.stride.unwrap_or(1))?;
@@ -76,17 +74,16 @@ impl TrajectoryOptions {
                 chosen => anyhow!("{error}, of which {chosen} are chosen"),
             })?,
         }
-        let table = self.table(&protein).map_err(|error| anyhow!(about(topology, error)))?;
+        let table = self.table(&protein, list).map_err(|error| anyhow!(about(topology, error)))?;
         Ok(Series { options: self, protein, table, trajectory, places })
     }
 
-    fn table(&self, protein: &Protein) -> kinscan::Result<FrameTable> {
-        if self.torsion.is_empty() {
+    fn table(&self, protein: &Protein, list: &TorsionList) -> kinscan::Result<FrameTable> {
+        if list.is_empty() {
             let names = if self.only.is_empty() { TorsionName::ALL } else { &self.only };
             return FrameTable::of_residues(protein, names);
         }
-        let torsions = self.torsion.iter().map(|&id| protein.torsion(id));
-        FrameTable::of_torsions(protein, &torsions.collect::<kinscan::Result<Vec<_>>>()?)
+        FrameTable::of_torsions(protein, &list.find(protein)?)
     }
 }
 

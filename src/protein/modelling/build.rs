@@ -170,7 +170,7 @@ fn gather_wishes(chains: &[Sequence], options: &BuildOptions) -> Result<Vec<Vec<
             let (kind, has) = (residue.name(), ids::list(known.iter().copied()));
             return Err(Error::InvalidInput(format!("{id} ({kind}) has no {name}; it has {has}")));
         }
-        wishes[chain][place][name as usize] = Some(value);
+        name.column().into_iter().for_each(|column| wishes[chain][place][column] = Some(value));
     }
     Ok(wishes)
 }

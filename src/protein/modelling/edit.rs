@@ -7,7 +7,9 @@ use nalgebra::{Isometry3, Vector3};
 use crate::cuda::Device;
 use crate::kinematics::{Dof, Plan};
 use crate::protein::geometry::{Space, wrap};
-use crate::protein::{Closure, ClosureKind, Protein, Strain, Torsion, TorsionId, TorsionName};
+use crate::protein::{
+    Closure, ClosureKind, Protein, ResidueId, Strain, Torsion, TorsionId, TorsionName,
+};
 use crate::{Error, Result};
 
 /// The columns of a bonded node's row.
@@ -33,6 +35,9 @@ pub enum Edit {
     SetAngle([usize; 3], f64),
     /// Gives a root or a jump's end this transform from its parent's frame: see [`Protein::jump`].
     SetJump(usize, Isometry3<f64>),
+    /// Moves the molecule that has this residue as one body, in every model. It turns about its
+    /// [centroid](Protein::centroid) by the transform's rotation, and then shifts by its translation.
+    Pose(ResidueId, Isometry3<f64>),
 }
 
 impl Protein {
@@ -172,7 +177,7 @@ impl Protein {
         })
     }
 
-    fn check_atoms(&self, atoms: &[usize]) -> Result<()> {
+    pub(in crate::protein) fn check_atoms(&self, atoms: &[usize]) -> Result<()> {
         let count = self.positions().len();
         match atoms.iter().find(|&&atom| atom >= count) {
             Some(atom) => {
@@ -227,6 +232,7 @@ impl Editor<'_> {
                 self.internal[protein.tree_bond(atoms)?][LENGTH] = length;
             }
             Edit::SetAngle(atoms, angle) => self.set_angle(atoms, angle)?,
+            Edit::Pose(id, motion) => protein.pose(id, &motion, &mut self.internal)?,
             Edit::SetJump(atom, transform) => {
                 let rows = [atom, protein.jump_row(atom)?];
                 let vectors = [transform.translation.vector, transform.rotation.scaled_axis()];
@@ -257,7 +263,19 @@ impl Editor<'_> {
             if is(ClosureKind::Cut) {
                 return Err(protein.cut_error(&first, "is measured across", bond));
             }
-            self.across_links.extend(is(ClosureKind::Link).then_some((first, bond, index)));
+            // Four atoms may also run across a disulfide, or round a ring the other way than the tree.
+            let is_any =
+                name.column().is_none() && (is(ClosureKind::Disulfide) || is(ClosureKind::Ring));
+            self.across_links
+                .extend((is(ClosureKind::Link) || is_any).then_some((first, bond, index)));
+        }
+        let is_straight =
+            |atoms: &[usize]| protein.angle([atoms[0], atoms[1], atoms[2]]).sin() < 1e-6;
+        if !relative && name.column().is_none() && first.atoms.windows(3).any(is_straight) {
+            let id = protein.torsion_id(&first);
+            return Err(Error::InvalidInput(format!(
+                "{id} has no value, since three of its atoms are in line"
+            )));
         }
         let numbers = self.internal.as_flattened_mut();
         let turned_so_far = numbers[index] - self.before.as_flattened()[index];

@@ -2,5 +2,6 @@
 
 pub(super) mod build;
 pub(super) mod edit;
+mod pose;
 pub(super) mod sample;
 pub(super) mod strain;

@@ -1,12 +1,14 @@
 //! Random conformers about a structure, as values of its masked torsions.
 
+use std::collections::HashMap;
 use std::f64::consts::TAU;
 
 use crate::protein::geometry::wrap;
-use crate::protein::{MoveMask, Protein, TorsionName};
+use crate::protein::{MoveMask, Protein};
 use crate::{Error, Result};
 
-/// Draws conformers by adding normal noise to the named torsions that a mask frees.
+/// Draws conformers by adding normal noise to the torsions that a mask frees: those with IUPAC
+/// names, those that it names by their atoms, and those of rotatable bonds, amides and hydrogens.
 ///
 /// A conformer depends only on the seed and its own number, so any batching or thread count gives the
 /// same ones. All altlocs of a torsion turn by one amount. An
@@ -40,27 +42,31 @@ impl Sampler {
     /// A sampler whose noise has the standard deviation `sigma`, in radians.
     ///
     /// # Errors
-    /// If `sigma` is negative or not finite, or the mask is invalid or frees no named torsion.
+    /// If `sigma` is negative or not finite, or the mask is invalid or frees no such torsion.
     pub fn new(protein: &Protein, mask: &MoveMask, sigma: f64, seed: u64) -> Result<Self> {
         if !(sigma >= 0.0 && sigma.is_finite()) {
             return Err(Error::InvalidInput("sigma must be finite and not negative".into()));
         }
         let free = protein.free_indices(mask)?;
-        let mut torsions = Vec::new();
-        for residue in protein.monomers() {
-            for &name in TorsionName::ALL {
-                let draw = (residue as u64) << 8 | name as u64;
-                let indices = protein.torsion_altlocs(residue, name).filter_map(|own| own.index);
-                let masked = indices.filter(|index| free.binary_search(index).is_ok());
-                torsions.extend(masked.map(|index| (index, draw)));
-            }
+        let (mut torsions, mut draws) = (Vec::new(), HashMap::new());
+        for (torsion, &index) in protein.free_torsions(mask, &free)?.into_iter().zip(&free) {
+            let Some(torsion) = torsion.filter(|it| protein.impossible_bond_of(it).is_none())
+            else {
+                continue;
+            };
+            let residue = protein.chemistry().roles[torsion.residue].first_type;
+            // Altlocs share a draw. The high bit keeps a bond's apart from an IUPAC name's.
+            let draw = match torsion.name.column() {
+                Some(column) => u64::from(residue) << 8 | column as u64,
+                None => *draws.entry((residue, torsion.name)).or_insert(1 << 63 | index as u64),
+            };
+            torsions.push((index, draw));
         }
         if torsions.is_empty() {
             return Err(Error::InvalidInput(
                 "the residues chosen have no torsion to sample".into(),
             ));
         }
-        torsions.sort_unstable();
         let (indices, draws) = torsions.into_iter().unzip();
         let internal = protein.internal();
         Ok(Self { internal, indices, draws, sigma, seed })

@@ -30,7 +30,7 @@ pub struct ResidueRange {
 /// A residue's number and insertion code.
 pub(in crate::protein) type Position = (i32, Option<char>);
 
-/// The IUPAC name of a torsion. Atoms marked − and + are in the residues before and after.
+/// The name of a torsion: IUPAC's, or its four atoms'. Atoms marked − and + are in the residues before and after.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum TorsionName {
@@ -62,9 +62,13 @@ pub enum TorsionName {
     Zeta,
     /// O4′, C1′, then N9 and C4 of a purine or N1 and C2 of a pyrimidine.
     Chi,
+    /// Any four atoms that are bonded in a row, written `C1-C2-C3-C4`. The second is in the torsion's
+    /// residue, and the others may be in its neighbours. `C#3` is a residue's third atom called `C`.
+    Atoms([Name; 4]),
 }
 
-/// A torsion of a residue, written `CHAIN:NUMBER[INSERTION]:NAME`: `A:30:psi`, `:12:phi`.
+/// A torsion of a residue, written `CHAIN:NUMBER[INSERTION]:NAME`: `A:30:psi`, `:12:phi`,
+/// `B:902:C1-C2-C3-C4`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct TorsionId {
@@ -89,7 +93,7 @@ impl TorsionId {
 }
 
 impl TorsionName {
-    /// Every name, in the order of the torsion table's columns.
+    /// Every IUPAC name, in the order of the torsion table's columns.
     pub const ALL: &[Self] = &[
         Self::Phi,
         Self::Psi,
@@ -107,23 +111,46 @@ impl TorsionName {
         Self::Chi,
     ];
 
-    /// The name in lower case, as in `chi1`.
+    /// Its place in [`ALL`](Self::ALL), unless it is a name of atoms.
+    #[inline]
+    pub fn column(self) -> Option<usize> {
+        Some(match self {
+            Self::Phi => 0,
+            Self::Psi => 1,
+            Self::Omega => 2,
+            Self::Chi1 => 3,
+            Self::Chi2 => 4,
+            Self::Chi3 => 5,
+            Self::Chi4 => 6,
+            Self::Alpha => 7,
+            Self::Beta => 8,
+            Self::Gamma => 9,
+            Self::Delta => 10,
+            Self::Epsilon => 11,
+            Self::Zeta => 12,
+            Self::Chi => 13,
+            Self::Atoms(_) => return None,
+        })
+    }
+
+    /// An IUPAC name in lower case, as in `chi1`. A name of atoms gives `atoms`; display it to see them.
     pub fn as_str(self) -> &'static str {
         const NAMES: [&str; TorsionName::ALL.len()] = [
             "phi", "psi", "omega", "chi1", "chi2", "chi3", "chi4", "alpha", "beta", "gamma",
             "delta", "epsilon", "zeta", "chi",
         ];
-        NAMES[self as usize]
+        self.column().map_or("atoms", |column| NAMES[column])
     }
 
-    /// Whether it lies along the backbone, and not in a side chain or at a base.
+    /// Whether it is the IUPAC name of a torsion along the backbone.
     pub fn is_backbone(self) -> bool {
-        self.chi_index().is_none() && self != Self::Chi
+        self.chi_index().is_none() && !matches!(self, Self::Chi | Self::Atoms(_))
     }
 
     /// 0 for chi1 up to 3 for chi4.
+    #[inline]
     pub(in crate::protein) fn chi_index(self) -> Option<usize> {
-        (Self::Chi1..=Self::Chi4).contains(&self).then(|| self as usize - Self::Chi1 as usize)
+        self.column()?.checked_sub(3).filter(|&chi| chi < 4)
     }
 }
 
@@ -205,9 +232,16 @@ impl FromStr for TorsionName {
     /// Reads a name in any case.
     fn from_str(text: &str) -> Result<Self> {
         let known = Self::ALL.iter().find(|name| name.as_str().eq_ignore_ascii_case(text.trim()));
-        known.copied().ok_or_else(|| {
+        let by_atoms = || {
+            let names =
+                text.split(['-', '–']).map(|name| Name::new(&name.replace(['′', '’'], "'")).ok());
+            let names: Vec<Name> =
+                names.map(|name| name.filter(|it| !it.is_empty())).collect::<Option<_>>()?;
+            names.try_into().ok().map(Self::Atoms)
+        };
+        known.copied().or_else(by_atoms).ok_or_else(|| {
             let names = list(Self::ALL.iter().copied());
-            Error::InvalidInput(format!("{text:?} is not a torsion's name: those are {names}"))
+            Error::InvalidInput(format!("{text:?} is not a torsion's name: those are {names}, and four atoms' as in C1-C2-C3-C4"))
         })
     }
 }
@@ -216,8 +250,13 @@ impl FromStr for TorsionId {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let fault =
-            || malformed(text, "a torsion", "A:30:psi, H:52A:chi1, or :12:phi for a blank chain");
+        let fault = || {
+            malformed(
+                text,
+                "a torsion",
+                "A:30:psi, B:902:C1-C2-C3-C4, or :12:phi for a blank chain",
+            )
+        };
         let (residue, name) = text.rsplit_once(':').ok_or_else(fault)?;
         Ok(Self { residue: residue.parse().map_err(|_| fault())?, name: name.parse()? })
     }
@@ -250,7 +289,10 @@ impl fmt::Display for ResidueRange {
 
 impl fmt::Display for TorsionName {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.pad(self.as_str())
+        match self {
+            Self::Atoms(names) => formatter.pad(&names.each_ref().map(Name::as_str).join("-")),
+            _ => formatter.pad(self.as_str()),
+        }
     }
 }
 

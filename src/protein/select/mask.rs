@@ -2,10 +2,7 @@
 
 use std::str::FromStr;
 
-use crate::kinematics::{Dof, Joint};
-use crate::protein::chemistry::templates::{Family, amino};
-use crate::protein::select::ranges::RangeIndex;
-use crate::protein::{Protein, ResidueRange, TorsionId, TorsionName};
+use crate::protein::{ResidueRange, TorsionId, TorsionName};
 use crate::{Error, Result};
 
 /// A kind of internal coordinate. Named torsions count in every altloc.
@@ -18,10 +15,17 @@ pub enum Freedom {
     Backbone,
     /// Chi1 to chi4, and a nucleotide's chi.
     SideChains,
-    /// Every named torsion.
+    /// Every torsion with an IUPAC name.
     Torsions,
-    /// The named torsions about a ring's bond, such as proline's phi and chi angles and delta.
+    /// The torsions about a ring's bond: proline's phi and chi angles, delta, and those of ligands.
     Rings,
+    /// The torsions of the [rotatable bonds](crate::protein::Protein::rotatable_torsions) of ligands, glycans and
+    /// modified residues.
+    Rotatable,
+    /// The torsions about the amide bonds of those, which are flat as omega is.
+    Amides,
+    /// The torsions that turn only hydrogens: those of hydroxyl, thiol, methyl and amino groups.
+    Hydrogens,
     /// The unnamed torsion that turns the oxygens of an amino acid with no psi: at a chain's end or a gap.
     EndCarbonyls,
     /// Bond lengths.
@@ -41,11 +45,14 @@ impl FromStr for Freedom {
 
     /// Reads a torsion's name or a kind's, such as `side_chains` or `side-chains`, in any case.
     fn from_str(text: &str) -> Result<Self> {
-        const KINDS: [(&str, Freedom); 10] = [
+        const KINDS: [(&str, Freedom); 13] = [
             ("backbone", Freedom::Backbone),
             ("side_chains", Freedom::SideChains),
             ("torsions", Freedom::Torsions),
             ("rings", Freedom::Rings),
+            ("rotatable", Freedom::Rotatable),
+            ("amides", Freedom::Amides),
+            ("hydrogens", Freedom::Hydrogens),
             ("end_carbonyls", Freedom::EndCarbonyls),
             ("lengths", Freedom::Lengths),
             ("angles", Freedom::Angles),
@@ -79,11 +86,11 @@ impl FromStr for Freedom {
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct MoveMask {
-    rules: Vec<(Target, bool)>,
+    pub(super) rules: Vec<(Target, bool)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Target {
+pub(super) enum Target {
     Kind(Freedom, Option<ResidueRange>),
     Torsion(TorsionId),
 }
@@ -130,105 +137,17 @@ impl MoveMask {
         self.with(Target::Torsion(torsion), false)
     }
 
+    /// The names of the torsions that a rule frees by name, each with the residue if it names one.
+    pub(crate) fn freed_names(&self) -> impl Iterator<Item = (TorsionName, Option<ResidueRange>)> {
+        self.rules.iter().filter(|rule| rule.1).filter_map(|rule| match rule.0 {
+            Target::Kind(Freedom::Torsion(name), range) => Some((name, range)),
+            Target::Torsion(id) => Some((id.name, Some(id.residue.into()))),
+            Target::Kind(..) => None,
+        })
+    }
+
     fn with(mut self, target: Target, free: bool) -> Self {
         self.rules.push((target, free));
         self
-    }
-}
-
-impl Protein {
-    /// The flat indices of the internal coordinates that `mask` frees, in rising order.
-    ///
-    /// # Errors
-    /// If a rule names residues that are not there, or a torsion that is undefined or lies about a
-    /// closure bond.
-    pub fn free_indices(&self, mask: &MoveMask) -> Result<Vec<usize>> {
-        let mut free = vec![false; 4 * self.forest().row_count()];
-        let mut ranges = RangeIndex::new(self);
-        for &(target, state) in &mask.rules {
-            let mut set = |index: usize| free[index] = state;
-            match target {
-                Target::Torsion(id) => {
-                    for residue in self.find_residue(id.residue)? {
-                        let first = self.conformers(residue, id.name).next();
-                        self.turning_index(
-                            &first.ok_or_else(|| self.no_torsion(residue, id.name))?,
-                        )?;
-                        let altlocs = self.conformers(residue, id.name);
-                        altlocs.filter_map(|torsion| torsion.index).for_each(&mut set);
-                    }
-                }
-                Target::Kind(kind, range) => {
-                    let chosen = match range {
-                        Some(range) => ranges.find(range)?,
-                        None => (0..self.structure.residues().len()).collect(),
-                    };
-                    self.visit_torsions(kind, &chosen, &mut set);
-                    self.visit_atoms(kind, &chosen, &mut set);
-                }
-            }
-        }
-        Ok((0..free.len()).filter(|&index| free[index]).collect())
-    }
-
-    fn visit_torsions(&self, kind: Freedom, chosen: &[usize], visit: &mut impl FnMut(usize)) {
-        let names = TorsionName::ALL.iter().filter(|name| match kind {
-            Freedom::Torsion(own) => own == **name,
-            Freedom::Backbone => name.is_backbone(),
-            Freedom::SideChains => !name.is_backbone(),
-            _ => matches!(kind, Freedom::Torsions | Freedom::Rings),
-        });
-        for &residue in chosen.iter().filter(|&&residue| self.is_monomer(residue)) {
-            if kind == Freedom::EndCarbonyls {
-                self.visit_end_carbonyl(residue, visit);
-            }
-            for &name in names.clone() {
-                self.conformers(residue, name)
-                    .filter(|torsion| kind != Freedom::Rings || self.is_in_ring(torsion))
-                    .filter_map(|torsion| torsion.index)
-                    .for_each(&mut *visit);
-            }
-        }
-    }
-
-    fn visit_end_carbonyl(&self, residue: usize, visit: &mut impl FnMut(usize)) {
-        let template = self.chemistry().roles[residue].template;
-        let is_amino = template.is_some_and(|template| template.family == Family::Amino);
-        if is_amino && self.conformers(residue, TorsionName::Psi).next().is_none() {
-            let carbons = self.chemistry().atoms_in_slot(&self.structure, residue, amino::C);
-            carbons
-                .filter_map(|atom| self.forest().index(atom as usize, Dof::Torsion))
-                .for_each(visit);
-        }
-    }
-
-    fn visit_atoms(&self, kind: Freedom, chosen: &[usize], visit: &mut impl FnMut(usize)) {
-        let residues = chosen.iter().filter(|&&residue| self.is_first_run(residue));
-        let atoms =
-            residues.flat_map(|&residue| self.chemistry().atoms_of(&self.structure, residue));
-        for node in atoms.map(|atom| atom as usize) {
-            let mut offer = |own: Freedom, dofs: &[Dof]| {
-                if kind == own || kind == Freedom::Everything {
-                    dofs.iter()
-                        .filter_map(|&dof| self.forest().index(node, dof))
-                        .for_each(&mut *visit);
-                }
-            };
-            match self.forest().joint(node) {
-                Joint::Root => offer(Freedom::Placement, &Dof::JUMP),
-                Joint::Jump(_) => offer(Freedom::Jumps, &Dof::JUMP),
-                Joint::Bond(parent) => {
-                    offer(Freedom::Lengths, &[Dof::Length]);
-                    offer(Freedom::Angles, &[Dof::Angle]);
-                    // The reference child's offset would turn its branch as the parent's torsion does.
-                    if self.forest().reference_child(parent) != Some(node) {
-                        offer(Freedom::Angles, &[Dof::Offset]);
-                    }
-                    if self.forest().reference_child(node).is_some() {
-                        offer(Freedom::Everything, &[Dof::Torsion]);
-                    }
-                }
-            }
-        }
     }
 }

@@ -173,6 +173,12 @@ impl BondGraph {
         self.halves_of(first).any(|(_, partner)| partner == second)
     }
 
+    /// The order that was given for a bond.
+    pub(in crate::protein) fn order(&self, [first, second]: [u32; 2]) -> Option<BondOrder> {
+        let (half, _) = self.halves_of(first).find(|half| half.1 == second)?;
+        self.labels[half as usize / 2].1
+    }
+
     /// Every bond's atoms and kind, in no particular order.
     pub(in crate::protein) fn edges(&self) -> impl Iterator<Item = ([u32; 2], BondKind)> {
         let pairs = self.halves.as_chunks().0.iter().zip(&self.labels);

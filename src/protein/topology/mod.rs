@@ -8,7 +8,9 @@
 pub(super) mod closure;
 pub(super) mod fold_tree;
 pub(crate) mod graph;
+mod orders;
 mod perceive;
+pub(super) mod rings;
 mod span;
 mod statement;
 pub(crate) mod tree;
@@ -20,10 +22,10 @@ use crate::protein::ResidueId;
 use crate::protein::chemistry::Chemistry;
 use crate::protein::chemistry::templates::{Family, LOOSE, Slot, amino};
 use crate::protein::periodic::Boxes;
-use crate::structure::{BondOrder, Element, Structure};
+use crate::structure::{Element, Structure};
 use crate::{Error, Result};
 use closure::{Closure, ClosureKind};
-use graph::{Bond, BondGraph, BondKind};
+use graph::{Bond, BondGraph};
 use tree::{NONE, Tree};
 
 /// All that a protein knows apart from its labels and positions. It never changes, and its clones and
@@ -137,34 +139,6 @@ impl Topology {
             closures,
             residue_index: self.residue_index.clone(),
         }
-    }
-
-    /// Every bond, with the order that chemistry implies where none was given.
-    pub fn bonds(&self, structure: &Structure) -> impl Iterator<Item = Bond> {
-        let implied = move |bond: &Bond| {
-            let (chemistry, pair @ [first, second]) =
-                (&self.chemistry, bond.atoms.map(|it| it as u32));
-            let template = chemistry
-                .standard_template(first)
-                .filter(|_| chemistry.standard_template(second).is_some());
-            let is_inside = chemistry.residue(first) == chemistry.residue(second);
-            match template {
-                _ if bond.kind != BondKind::Covalent => None,
-                Some(template) if is_inside => {
-                    Some(template.order(pair.map(|it| chemistry.slot(it))))
-                }
-                Some(_) => Some(BondOrder::Single),
-                None => {
-                    let has_hydrogen =
-                        bond.atoms.iter().any(|&it| structure.atoms()[it].element.is_hydrogen());
-                    (has_hydrogen || (!is_inside && chemistry.is_backbone_bond(pair)))
-                        .then_some(BondOrder::Single)
-                }
-            }
-        };
-        self.graph
-            .bonds()
-            .map(move |bond| Bond { order: bond.order.or_else(|| implied(&bond)), ..bond })
     }
 }
 

@@ -59,7 +59,11 @@ impl Topology {
             .iter()
             .filter(|link| !complete || false_claim(link) == Claim::Nothing);
         let mut links: Vec<Link> = kept.copied().collect();
-        if links.len() < structure.links().len() {
+        for link in links.iter_mut().filter(|link| link.symmetry.is_none()) {
+            let is_own = link.order.is_some() || self.has_own_order(ends(link));
+            link.order = graph.order(ends(link)).filter(|_| is_own).or(link.order);
+        }
+        if links != structure.links() {
             structure.declare_links(Some(links.clone()), complete);
         }
 
@@ -70,8 +74,12 @@ impl Topology {
         };
         let missed = graph.edges().filter(|edge| !read.has(edge.0));
         let misread = missed.chain(read.edges().filter(|edge| !graph.has(edge.0)));
+        let reordered = graph.edges().filter(|&(pair, _)| {
+            self.has_own_order(pair)
+                && graph.order(pair).is_some_and(|own| read.order(pair) != Some(own))
+        });
         // The links within a residue must give all of its bonds.
-        let misshapen: HashSet<usize> = misread
+        let misshapen: HashSet<usize> = (misread.chain(reordered))
             .filter(|&(pair, kind)| is_inside(pair) && kind == BondKind::Covalent)
             .map(|(pair, _)| chemistry.residue(pair[0]))
             .collect();
@@ -84,13 +92,22 @@ impl Topology {
         let count = links.len();
         for bond in graph.bonds().filter(|bond| bond.kind != BondKind::Virtual) {
             let pair = bond.atoms.map(|atom| atom as u32);
-            let is_needed = !read.has(pair)
-                || (is_inside(pair) && misshapen.contains(&chemistry.residue(pair[0])));
+            let [own, other] = pair.map(|atom| chemistry.residue(atom));
+            let is_needed = !read.has(pair) || (own == other && misshapen.contains(&own));
             if is_needed && !known.contains(&bond.atoms) {
                 links.push(Link { order: bond.order, ..self.link(structure, pair, bond.kind) });
             }
         }
         structure.declare_links((links.len() > count).then_some(links), complete);
+    }
+
+    /// Whether only the file can give a bond's order: it is within a residue, between heavy atoms that
+    /// no template covers.
+    fn has_own_order(&self, pair: [u32; 2]) -> bool {
+        let chemistry = &*self.chemistry;
+        chemistry.residue(pair[0]) == chemistry.residue(pair[1])
+            && pair.iter().all(|&atom| !chemistry.is_hydrogen(atom))
+            && pair.iter().any(|&atom| chemistry.standard_template(atom).is_none())
     }
 
     fn link(&self, structure: &Structure, pair: [u32; 2], kind: BondKind) -> Link {

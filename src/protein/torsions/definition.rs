@@ -1,8 +1,8 @@
 //! Which atoms a named torsion is measured over. That depends on the bond graph alone.
 
-use crate::kinematics::Dof;
 use crate::protein::chemistry::templates::{Family, Slot, Template, amino, nucleic};
 use crate::protein::topology::extends_backbone;
+use crate::protein::topology::rings::Rings;
 use crate::protein::{Protein, Torsion, TorsionName};
 
 /// One of a torsion's four atoms.
@@ -51,9 +51,13 @@ impl Protein {
         residue: usize,
         name: TorsionName,
     ) -> impl Iterator<Item = Torsion> {
-        self.chemistry()
-            .with_alternates(residue)
-            .flat_map(move |own| self.conformers_of_type(own, name))
+        self.chemistry().with_alternates(residue).flat_map(move |own| {
+            let by_atoms = match name {
+                TorsionName::Atoms(names) => self.conformers_by_atoms(own, names),
+                _ => Vec::new(),
+            };
+            self.conformers_of_type(own, name).chain(by_atoms)
+        })
     }
 
     pub(super) fn conformers_of_type(
@@ -80,14 +84,7 @@ impl Protein {
                 })
                 .filter(move |&[second, third]| inside(second) || inside(third))
                 .filter_map(move |middle| self.complete(residue, parts, middle))
-                .map(move |atoms| Torsion {
-                    residue,
-                    name,
-                    atoms: atoms.map(|atom| atom as usize),
-                    value: self.space(atoms[0]).dihedral(atoms),
-                    index: (self.tree().child_of_bond(atoms[1], atoms[2]))
-                        .and_then(|node| self.forest().index(node as usize, Dof::Torsion)),
-                })
+                .map(move |atoms| self.measured(residue, name, atoms))
                 // A modified side chain's names go on into its aromatic ring, and its torsions do not.
                 .filter(move |torsion| {
                     !(template.generic && name.chi_index() >= Some(2) && self.is_in_ring(torsion))
@@ -153,26 +150,7 @@ impl Protein {
         pairs.min().map(|(_, atoms)| atoms)
     }
 
-    pub(super) fn is_ring_bond(&self, [start, goal]: [u32; 2], altloc: Option<char>) -> bool {
-        const LARGEST_RING: usize = 7;
-        let (atoms, residue_of) = (self.structure.atoms(), &self.chemistry().residue_of);
-        // Paths that stay in one conformer, lest two altlocs of an atom pass for a ring.
-        let mut paths = vec![(goal, start, altloc, 1)];
-        while let Some((before, atom, altloc, length)) = paths.pop() {
-            for next in self.graph().neighbours(atom).filter(|&next| next != before) {
-                if next == goal {
-                    return true;
-                }
-                let own = atoms[next as usize].altloc;
-                if length < LARGEST_RING - 1
-                    && next != start
-                    && residue_of[next as usize] == residue_of[start as usize]
-                    && (own.is_none() || altloc.is_none() || own == altloc)
-                {
-                    paths.push((atom, next, altloc.or(own), length + 1));
-                }
-            }
-        }
-        false
+    pub(super) fn is_ring_bond(&self, bond: [u32; 2]) -> bool {
+        Rings::new(self, [self.chemistry().residue(bond[0])]).has(bond)
     }
 }

@@ -6,7 +6,7 @@ use crate::Result;
 use crate::cuda::Device;
 use crate::kinematics::{Dof, Ensemble, Forest, Joint, Real};
 use crate::protein::geometry::{rotation_vector, wrap};
-use crate::protein::{MoveMask, Protein, Torsion, TorsionName};
+use crate::protein::{MoveMask, Protein, Torsion};
 
 /// The numbers that a mask frees in a protein, and all that an ensemble of its conformers is made from.
 ///
@@ -41,14 +41,7 @@ impl Protein {
     /// As `free_indices`.
     pub fn free_coordinates(&self, mask: &MoveMask) -> Result<FreeCoordinates> {
         let indices = self.free_indices(mask)?;
-        let mut torsions = vec![None; indices.len()];
-        for torsion in self.monomers().flat_map(|residue| {
-            TorsionName::ALL.iter().flat_map(move |&name| self.conformers(residue, name))
-        }) {
-            if let Some(Ok(place)) = torsion.index.map(|index| indices.binary_search(&index)) {
-                torsions[place].get_or_insert(torsion);
-            }
-        }
+        let torsions = self.free_torsions(mask, &indices)?;
         // A node's torsion turns all its children. So it can be given any value if they are turned back.
         let (forest, mut base) = (self.forest(), self.internal());
         let mut turns = vec![0.0; forest.node_count()];
@@ -100,7 +93,7 @@ impl FreeCoordinates {
         &self.torsions
     }
 
-    /// Each number's name: `A:30:psi` for a named torsion, and `A:30:ILE:CA:length` for any other.
+    /// Each number's name: `A:30:psi` or `B:902:C1-C2-C3-C4` for a torsion, and `A:30:ILE:CA:length` for any other.
     /// A torsion's further altlocs add their letter, as in `A:30:chi1.B`. If there are several models,
     /// ` of model 2` follows the torsion or the atom.
     pub fn names(&self) -> Vec<String> {
@@ -118,7 +111,7 @@ impl FreeCoordinates {
                 };
                 return format!("{}:{what}", structure.describe_atom(node));
             };
-            let mut name = format!("{}:{}", protein.residue_id(torsion.residue), torsion.name);
+            let mut name = protein.torsion_id(torsion).to_string();
             let first_type = protein.chemistry().roles[torsion.residue].first_type as usize;
             if protein.conformers(first_type, torsion.name).next().map(|it| it.atoms)
                 != Some(torsion.atoms)

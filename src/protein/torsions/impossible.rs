@@ -90,7 +90,7 @@ impl Protein {
     }
 
     #[inline]
-    pub(super) fn impossible_bond_of(&self, torsion: &Torsion) -> Option<[u32; 2]> {
+    pub(in crate::protein) fn impossible_bond_of(&self, torsion: &Torsion) -> Option<[u32; 2]> {
         let mut bonds = torsion.atoms.windows(2).map(|pair| [pair[0] as u32, pair[1] as u32]);
         bonds.find(|&bond| self.is_impossible(bond))
     }

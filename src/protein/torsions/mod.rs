@@ -1,13 +1,16 @@
 //! Named torsions: which atoms they are measured over, and which number of the tree turns them.
 
+mod by_atoms;
 mod definition;
 mod free;
 mod impossible;
+mod rotors;
 mod stack;
 
 use crate::kinematics::Joint;
 use crate::protein::Protein;
 use crate::protein::select::ids::{self, TorsionId, TorsionName};
+use crate::structure::Name;
 use crate::{Error, Result};
 pub use free::FreeCoordinates;
 
@@ -35,7 +38,12 @@ impl Protein {
         (0..self.chemistry().roles.len()).filter(|&residue| self.is_monomer(residue))
     }
 
-    pub(in crate::protein) fn is_monomer(&self, residue: usize) -> bool {
+    /// The standard residue that a monomer counts as. It is empty for a modified one.
+    pub(crate) fn template_name(&self, residue: usize) -> Option<Name> {
+        self.chemistry().roles[residue].template.map(|template| template.name)
+    }
+
+    pub(crate) fn is_monomer(&self, residue: usize) -> bool {
         let role = &self.chemistry().roles[residue];
         role.template.is_some_and(|template| role.polymer || !template.generic) && !role.alternate
     }
@@ -76,11 +84,10 @@ impl Protein {
         self.conformers(residue, name).filter(|torsion| self.impossible_bond_of(torsion).is_none())
     }
 
-    /// Whether a torsion's middle bond is in a ring of its residue, as with proline's phi and chi
+    /// Whether a torsion's middle bond is in a ring of any size, as with proline's phi and chi
     /// angles and a sugar's delta, so that turning it alone distorts the ring.
     pub fn is_in_ring(&self, torsion: &Torsion) -> bool {
-        let altloc = torsion.atoms.iter().find_map(|&atom| self.structure.atoms()[atom].altloc);
-        self.is_ring_bond([torsion.atoms[1] as u32, torsion.atoms[2] as u32], altloc)
+        self.is_ring_bond([torsion.atoms[1] as u32, torsion.atoms[2] as u32])
     }
 
     /// The flat index of the internal coordinate that equals the torsion's value, if there is one.
@@ -119,6 +126,11 @@ impl Protein {
             definition::parts(template, name).is_some() && (!template.generic || name.is_backbone())
         });
         let impossible = self.conformers(residue, name).find_map(|it| self.impossible_bond_of(&it));
+        if let (TorsionName::Atoms(names), None) = (name, impossible) {
+            let (reason, residue) =
+                (self.why_no_path(residue, names), self.describe_residue(residue));
+            return Error::InvalidInput(format!("{residue} has no torsion {name}: {reason}"));
+        }
         let reason = match (impossible, expected, name.is_backbone()) {
             (Some(bond), ..) => &format!(", as {}", self.describe_impossible(bond)),
             (None, false, _) => "",

@@ -13,7 +13,7 @@ impl Protein {
     /// # Panics
     /// If there is no such residue.
     pub fn torsion_atoms(&self, residue: usize, name: TorsionName) -> Option<[usize; 4]> {
-        let conformers = self.conformers_of_type(residue, name);
+        let conformers = self.conformers(residue, name).filter(|it| it.residue == residue);
         conformers.min_by_key(|it| self.impossible_bond_of(it).is_some()).map(|it| it.atoms)
     }
 

@@ -1,5 +1,9 @@
 //! Fitting proteins to target coordinates, by Levenberg–Marquardt.
 
+mod align;
+mod flat;
+mod ligands;
+mod pairing;
 mod riders;
 mod start;
 mod symmetry;
@@ -14,7 +18,9 @@ use crate::Result;
 use crate::cuda::Device;
 use crate::error::check_length;
 use crate::kinematics::Real;
-use crate::protein::{MoveMask, Protein};
+use crate::protein::{Freedom, MoveMask, Protein};
+use flat::Flat;
+pub use pairing::{PairBy, Pairing};
 use symmetry::Symmetries;
 pub use target::Target;
 
@@ -29,8 +35,9 @@ const LEAST_STEPS: usize = 50;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct FitOptions {
-    /// What may change. By default the named torsions, omega among them, the end carbonyls, and
-    /// the placement of each chain, ligand and piece after a gap.
+    /// What may change. By default the named torsions, the rotatable bonds and amides of ligands, the
+    /// end carbonyls, and the placement of each chain, ligand and piece after a gap. An omega or amide
+    /// turns only if the target has its C, O, N or H, or the mask frees it by name.
     pub mask: MoveMask,
     /// The most steps to try: 500 by default.
     pub max_iterations: usize,
@@ -48,7 +55,7 @@ pub struct FitOptions {
 
 impl Default for FitOptions {
     fn default() -> Self {
-        let mask = default_mask();
+        let mask = default_mask().free(Freedom::Rotatable).free(Freedom::Amides);
         Self {
             mask,
             max_iterations: 500,
@@ -178,16 +185,19 @@ fn prepare<'a>(
     options: &'a FitOptions,
 ) -> Result<Member<'a, LeastSquares<'a>>> {
     check_positions(protein)?;
-    let (mut target, free) = (target.clone(), protein.free_indices(&options.mask)?);
+    let (mut target, mut free) = (target.clone(), protein.free_indices(&options.mask)?);
     let mut goal = target.by_atom(protein.positions().len())?;
+    let Flat { kept, flipped } = Flat::new(protein, &options.mask, &free, &goal);
+    free.retain(|index| kept.binary_search(index).is_err());
     let symmetries =
         if target.is_named { Symmetries::new(protein, &goal) } else { Symmetries::default() };
     symmetries.match_by_shape(protein, &free, &mut goal);
     target.set_goals(&goal);
     let restraints = Restraint::all(protein, false, |atom| goal[atom]);
     let matters = goal.iter().map(Option::is_some).collect();
-    let mechanism = Mechanism::new(protein, &free, matters, restraints);
-    let start = start::informed_start(protein.clone(), &free, &goal)?;
+    let mut mechanism = Mechanism::new(protein, &free, matters, restraints);
+    mechanism.hold(|index| flipped.contains_key(&index));
+    let start = start::informed_start(protein.clone(), &free, &flipped, &goal)?;
     let cost = f64::INFINITY;
     let descent = LeastSquares {
         target,

@@ -1,5 +1,6 @@
 //! A start for a fit that is clear of most local minima.
 
+use foldhash::HashMap;
 use glam::DVec3;
 use nalgebra::{Isometry3, Point3, Translation3};
 
@@ -14,17 +15,19 @@ use crate::structure::Superposition;
 /// for its torsion to mean anything.
 const LIKENESS: f64 = 0.3;
 
-/// The internal coordinates with the goal's own value for each free torsion that it defines, and
-/// then each freely placed piece superposed on it.
+/// The internal coordinates with the goal's own value for each free torsion that it defines, the
+/// `flipped` peptides turned over, and then each freely placed piece superposed on it.
 pub(super) fn informed_start(
     mut protein: Protein,
     free: &[usize],
+    flipped: &HashMap<usize, f64>,
     goal: &[Option<DVec3>],
 ) -> Result<Vec<[f64; 4]>> {
     let mut internal = protein.internal();
     for (node, row) in internal.iter_mut().enumerate().take(goal.len()) {
         if is_free(&protein, free, node, Dof::Torsion) {
-            row[2] += turn_to_goal(&protein, goal, node).unwrap_or(0.0);
+            let flip = flipped.get(&(4 * node + 2)).copied();
+            row[2] += flip.or_else(|| turn_to_goal(&protein, goal, node)).unwrap_or(0.0);
         }
     }
     protein.set_internal(&internal)?;

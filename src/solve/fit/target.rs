@@ -1,14 +1,11 @@
-//! Where some of a protein's atoms should go, and matching atoms between two structures.
-
-use std::collections::HashMap;
-use std::hash::Hash;
-use std::ops::Range;
+//! Where some of a protein's atoms should go.
 
 use glam::DVec3;
 
+use super::pairing::{PairBy, Pairing, partners};
 use crate::protein::{ClosureKind, Protein, Strain};
 use crate::solve::{FARTHEST, is_in_range, require_amount};
-use crate::structure::{Model, Name, Structure};
+use crate::structure::Structure;
 use crate::{Error, Result};
 
 /// Weighted positions for some of a protein's atoms, at least one.
@@ -50,61 +47,71 @@ impl Target {
         Ok(Self { atoms, positions, weights, renamed_residue_count: 0, is_named: false })
     }
 
-    /// The positions in `goal` of the atoms that have the same chain, residue number, insertion code
-    /// and name there, with equal weights. An altloc takes the same altloc, and failing that the
-    /// first takes the first. A goal with one model serves every model; otherwise they pair in order.
+    /// The positions in `goal` of the atoms that have the same name there, in the residues that `pairing`
+    /// pairs, with equal weights. An altloc takes the same altloc, and failing that the first takes the
+    /// first. A goal with one model serves every model; otherwise they pair in order.
+    ///
+    /// A ligand's heavy atoms pair by their bonds where names would pair them otherwise. So do those of
+    /// a ligand that has no partner, if just one of the goal's spare ligands has the same bonds.
+    ///
+    /// ```
+    /// use kinscan::protein::Protein;
+    /// use kinscan::solve::{PairBy, Pairing, Target};
+    ///
+    /// let dimer = Protein::read("data/1hsg.pdb.gz")?;
+    /// let mut pairing = Pairing::default();
+    /// (pairing.by, pairing.chains) = (PairBy::Sequence, vec![["A".parse()?, "B".parse()?]]);
+    /// assert_eq!(Target::paired(&dimer, &dimer, &pairing)?.atoms().len(), 757);
+    /// # Ok::<(), kinscan::Error>(())
+    /// ```
     ///
     /// # Errors
-    /// If no atom matches, or `goal` has several models but fewer than the protein.
-    pub fn by_label(protein: &Protein, goal: &Structure) -> Result<Self> {
-        let own = protein.structure();
-        let label = |structure: &Structure, run: usize| {
-            let residue = &structure.residues()[run];
-            let chain = structure.chains()[structure.chain_of(residue.atoms().start)].id;
-            Some((chain, residue.number, residue.insertion_code, residue.is_water()))
-        };
-        let pairs = pair_atoms([own, goal], |side, _, run| label([own, goal][side], run))?;
-        if pairs.is_empty() {
-            let [own, goal] = [own, goal].map(|it| it.describe_atom(0));
+    /// If no atom matches, a chain is missing or paired twice, chains that must pair differ in length
+    /// or in sequence, or `goal` has several models but fewer than the protein.
+    pub fn paired(protein: &Protein, goal: &Protein, pairing: &Pairing) -> Result<Self> {
+        let partners = partners([protein, goal], pairing)?;
+        let pairs = || (0..).zip(&partners).filter_map(|(atom, &other)| Some((atom, other?)));
+        let (own, other) = (protein.structure(), goal.structure());
+        if pairs().next().is_none() {
+            let [own, goal] = [own, other].map(|it| it.describe_atom(0));
+            let what =
+                if pairing.by == PairBy::Label { "chain, residue number and name" } else { "name" };
             return Err(Error::InvalidInput(format!(
-                "no atom has the same chain, residue number and name in the target: the first atom \
-                 is {own}, and the target's is {goal}"
+                "no atom has the same {what} in the target: the first atom is {own}, and the target's \
+                 is {goal}"
             )));
         }
-        // Only the goal's own bonds can tell where its box has split it.
-        let in_box = goal.cell().map(|_| Protein::new(goal.clone()));
-        Self::paired(
-            [own, goal],
-            in_box.as_ref().map_or(goal.positions(), Protein::positions),
-            &pairs,
-        )
+        let name =
+            |structure: &Structure, atom| structure.residues()[structure.residue_of(atom)].name;
+        // Ligands that paired by their bonds are one molecule, whatever they are called.
+        let is_named = |atom, partner| {
+            protein.is_in_polymer(atom)
+                || protein.residue_id(protein.residue_of(atom))
+                    == goal.residue_id(goal.residue_of(partner))
+        };
+        let renamed =
+            pairs().filter(|&(atom, it)| name(own, atom) != name(other, it) && is_named(atom, it));
+        let mut renamed: Vec<_> = renamed.map(|pair| own.residue_of(pair.0)).collect();
+        renamed.dedup();
+        let entries = pairs().map(|(atom, other)| (atom, goal.positions()[other], 1.0));
+        Ok(Self { renamed_residue_count: renamed.len(), is_named: true, ..Self::new(entries)? })
     }
 
-    /// As [`by_label`](Self::by_label), but the amino acids and nucleotides pair in their order,
-    /// whatever their chains and numbers. This suits a protein built from the goal's sequence.
+    /// As [`paired`](Self::paired), by chain, residue number and insertion code.
     ///
     /// # Errors
-    /// As `by_label`, or if two models differ in their number of such residues.
+    /// As `paired`.
+    pub fn by_label(protein: &Protein, goal: &Structure) -> Result<Self> {
+        Self::paired(protein, &Protein::new(goal.clone()), &Pairing::default())
+    }
+
+    /// As [`paired`](Self::paired), with the amino acids and nucleotides in their order, whatever their
+    /// chains and numbers. This suits a protein built from the goal's sequence.
+    ///
+    /// # Errors
+    /// As `paired`.
     pub fn in_order(protein: &Protein, goal: &Protein) -> Result<Self> {
-        let structures = [protein, goal].map(Protein::structure);
-        let monomers = [protein, goal].map(|it| it.monomers().collect::<Vec<_>>());
-        let among = |side: usize, runs: Range<usize>| {
-            let before = |end| monomers[side].partition_point(|&run| run < end);
-            &monomers[side][before(runs.start)..before(runs.end)]
-        };
-        for models in pair_models(structures)? {
-            let [own, other] = [0, 1].map(|side| among(side, models[side].residues()).len());
-            if own != other {
-                return Err(Error::InvalidInput(format!(
-                    "{own} residues cannot be paired in order with the target's {other}"
-                )));
-            }
-        }
-        let first_runs = structures.map(Structure::first_runs);
-        let pairs = pair_atoms(structures, |side, model, run| {
-            among(side, model.residues()).binary_search(&first_runs[side][run]).ok()
-        })?;
-        Self::paired(structures, goal.positions(), &pairs)
+        Self::paired(protein, goal, &Pairing { by: PairBy::Order, ..Pairing::default() })
     }
 
     /// Multiplies each weight by `factor` of the atom's index. An atom given 0 is left out.
@@ -160,20 +167,6 @@ impl Target {
         Ok(strains)
     }
 
-    fn paired(
-        [own, goal]: [&Structure; 2],
-        positions: &[[f64; 3]],
-        pairs: &[[usize; 2]],
-    ) -> Result<Self> {
-        let name =
-            |structure: &Structure, atom| structure.residues()[structure.residue_of(atom)].name;
-        let renamed = pairs.iter().filter(|&&[atom, other]| name(own, atom) != name(goal, other));
-        let mut renamed: Vec<_> = renamed.map(|pair| own.residue_of(pair[0])).collect();
-        renamed.dedup();
-        let entries = pairs.iter().map(|&[atom, other]| (atom, positions[other], 1.0));
-        Ok(Self { renamed_residue_count: renamed.len(), is_named: true, ..Self::new(entries)? })
-    }
-
     /// The goal, if it has one, of each of a protein's `count` atoms.
     pub(super) fn by_atom(&self, count: usize) -> Result<Vec<Option<DVec3>>> {
         let mut goal = vec![None; count];
@@ -214,47 +207,4 @@ impl Target {
             self.misses(positions).map(|(_, weight, miss)| weight * miss.length_squared());
         (squares.sum::<f64>() / self.atoms.len() as f64).sqrt()
     }
-}
-
-fn pair_models([own, goal]: [&Structure; 2]) -> Result<Vec<[Model; 2]>> {
-    let (needed, given) = (own.models().len(), goal.models().len());
-    if given > 1 && given < needed {
-        return Err(Error::InvalidInput(format!(
-            "the target has {given} models, but must have one, or one for each of {needed}"
-        )));
-    }
-    Ok(own.models().iter().zip(goal.models().iter().cycle()).map(|(&a, &b)| [a, b]).collect())
-}
-
-/// Atoms of the two structures that have one name, in residues with the same `key` of the side,
-/// the model and the run. Namesakes, as where residue numbers wrap, pair in their order.
-fn pair_atoms<K: Copy + Eq + Hash>(
-    structures: [&Structure; 2],
-    key: impl Fn(usize, &Model, usize) -> Option<K>,
-) -> Result<Vec<[usize; 2]>> {
-    let mut pairs = Vec::new();
-    for models in pair_models(structures)? {
-        let mut namesakes: HashMap<(K, Name), [Vec<usize>; 2]> = HashMap::new();
-        for (side, (structure, model)) in structures.into_iter().zip(models).enumerate() {
-            for run in model.residues() {
-                let Some(key) = key(side, &model, run) else { continue };
-                for atom in structure.residues()[run].atoms() {
-                    namesakes.entry((key, structure.atoms()[atom].name)).or_default()[side]
-                        .push(atom);
-                }
-            }
-        }
-        for [own, mut others] in namesakes.into_values() {
-            let altloc = |side: usize, atom: usize| structures[side].atoms()[atom].altloc;
-            let first_other = others.first().copied();
-            for (rank, atom) in own.into_iter().enumerate() {
-                let same = others.iter().position(|&other| altloc(1, other) == altloc(0, atom));
-                let other =
-                    same.map(|place| others.remove(place)).or(first_other.filter(|_| rank == 0));
-                pairs.extend(other.map(|other| [atom, other]));
-            }
-        }
-    }
-    pairs.sort_unstable();
-    Ok(pairs)
 }

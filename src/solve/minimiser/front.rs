@@ -2,7 +2,8 @@
 //!
 //! This is Featherstone's articulated-body inertia, with springs between branches added. A spring
 //! that has only one end beyond the body keeps its tension as a further unknown, which goes where its
-//! two ends meet. So the work is linear in the bodies, and quadratic only in the springs open at once.
+//! two ends meet. So the work is linear in the bodies, and quadratic only in the springs open at once,
+//! of which bundles keep all but a few out of the way.
 
 use std::ops::Range;
 
@@ -52,13 +53,24 @@ fn outer(column: DVec3, row: DVec3) -> DMat3 {
 
 /// A spring with an end beyond the body.
 #[derive(Clone, Copy)]
-struct Open {
-    spring: usize,
+pub(super) struct Open {
+    /// Ends `2 s` and `2 s + 1` are those of spring `s`.
+    pub end: usize,
     /// The second derivative by its tension and the twist.
-    coupling: Spatial,
+    pub coupling: Spatial,
     /// The derivative by its tension.
-    slope: f64,
-    has_both_ends: bool,
+    pub slope: f64,
+    pub has_both_ends: bool,
+}
+
+impl Open {
+    pub fn new(end: usize, coupling: Spatial, slope: f64) -> Self {
+        Self { end, coupling, slope, has_both_ends: false }
+    }
+
+    pub fn spring(&self) -> usize {
+        self.end / 2
+    }
 }
 
 /// The equation of one unknown, kept for when the others are known.
@@ -71,6 +83,13 @@ pub(super) struct Pivot {
 }
 
 impl Pivot {
+    /// The equation of an unknown that is a weighted sum of tensions.
+    pub fn sum(shares: impl Iterator<Item = (usize, f64)>, ties: &mut Vec<(usize, f64)>) -> Self {
+        let start = ties.len();
+        ties.extend(shares);
+        Self { coupling: Spatial::default(), slope: 0.0, curvature: -1.0, ties: start..ties.len() }
+    }
+
     pub fn solve(&self, twist: Spatial, ties: &[(usize, f64)], tensions: &[f64]) -> f64 {
         let pulls = ties[self.ties.clone()].iter().map(|&(spring, tie)| tie * tensions[spring]);
         -(self.slope + self.coupling.dot(twist) + pulls.sum::<f64>()) / self.curvature
@@ -85,9 +104,9 @@ pub(super) struct Front {
     mixed: DMat3,
     sliding: DMat3,
     slope: Spatial,
-    open: Vec<Open>,
+    pub open: Vec<Open>,
     /// The second derivatives by the open springs' tensions.
-    compliance: DMatrix<f64>,
+    pub compliance: DMatrix<f64>,
 }
 
 impl Front {
@@ -112,17 +131,13 @@ impl Front {
     }
 
     /// One end of a spring, whose moving along `direction` stretches it further than `stretch`.
-    pub fn add_end(&mut self, spring: usize, lever: DVec3, direction: DVec3, stretch: f64) {
-        let coupling = Spatial::force(direction, lever);
-        self.include(Open { spring, coupling, slope: stretch, has_both_ends: false });
-    }
-
-    pub fn open_springs(&self) -> impl Iterator<Item = usize> {
-        self.open.iter().map(|open| open.spring)
+    pub fn add_end(&mut self, end: usize, lever: DVec3, direction: DVec3, stretch: f64) {
+        let end = Open::new(end, Spatial::force(direction, lever), stretch);
+        self.include([end], &DMatrix::zeros(0, 0));
     }
 
     /// Adds a child whose origin lies at `lever`.
-    pub fn absorb(&mut self, child: &Self, lever: DVec3) {
+    pub fn absorb(&mut self, mut child: Self, lever: DVec3) {
         let shift = cross(lever);
         let mixed = child.mixed + shift * child.sliding;
         self.turning += child.turning + shift * child.mixed.transpose() - mixed * shift;
@@ -131,30 +146,41 @@ impl Front {
         self.sliding += child.sliding;
         self.slope.add(child.slope.shifted(lever), 1.0);
 
-        let shifted = |open: &Open| Open { coupling: open.coupling.shifted(lever), ..*open };
-        if self.open.is_empty() {
-            self.open.extend(child.open.iter().map(shifted));
-            self.compliance = child.compliance.clone();
-            return;
+        child.open.iter_mut().for_each(|open| open.coupling = open.coupling.shifted(lever));
+        if self.open.len() < child.open.len() {
+            std::mem::swap(&mut self.open, &mut child.open);
+            std::mem::swap(&mut self.compliance, &mut child.compliance);
         }
-        let places: Vec<usize> = child.open.iter().map(|it| self.include(shifted(it))).collect();
-        for (column, &there) in child.compliance.column_iter().zip(&places) {
+        self.include(child.open, &child.compliance);
+    }
+
+    /// Adds ends, with the `compliance` among them, and returns their places among the open springs.
+    pub fn include(
+        &mut self,
+        ends: impl IntoIterator<Item = Open>,
+        compliance: &DMatrix<f64>,
+    ) -> Vec<usize> {
+        let place = |end: Open| {
+            let Some(place) = self.open.iter().position(|open| open.spring() == end.spring())
+            else {
+                self.open.push(end);
+                return self.open.len() - 1;
+            };
+            let open = &mut self.open[place];
+            open.coupling.add(end.coupling, 1.0);
+            (open.slope, open.has_both_ends) = (open.slope + end.slope, true);
+            place
+        };
+        let places: Vec<usize> = ends.into_iter().map(place).collect();
+        if self.compliance.nrows() < self.open.len() {
+            self.compliance.resize_mut(self.open.len(), self.open.len(), 0.0);
+        }
+        for (column, &there) in compliance.column_iter().zip(&places) {
             for (value, &here) in column.iter().zip(&places) {
                 self.compliance[(here, there)] += value;
             }
         }
-    }
-
-    fn include(&mut self, end: Open) -> usize {
-        let Some(place) = self.open.iter().position(|open| open.spring == end.spring) else {
-            self.open.push(end);
-            self.compliance.resize_mut(self.open.len(), self.open.len(), 0.0);
-            return self.open.len() - 1;
-        };
-        let open = &mut self.open[place];
-        open.coupling.add(end.coupling, 1.0);
-        (open.slope, open.has_both_ends) = (open.slope + end.slope, true);
-        place
+        places
     }
 
     /// Lets the joint with this `screw` take its best step, whatever the parent's twist.
@@ -164,7 +190,7 @@ impl Front {
             linear: self.mixed.transpose() * screw.angular + self.sliding * screw.linear,
         };
         let start = ties.len();
-        ties.extend(self.open.iter().map(|open| (open.spring, open.coupling.dot(screw))));
+        ties.extend(self.open.iter().map(|open| (open.spring(), open.coupling.dot(screw))));
         let (slope, curvature) = (self.slope.dot(screw), coupling.dot(screw).max(0.0) + damping);
         self.eliminate(Pivot { coupling, slope, curvature, ties: start..ties.len() }, ties)
     }
@@ -176,16 +202,16 @@ impl Front {
         ties: &mut Vec<(usize, f64)>,
     ) -> Option<(usize, Pivot)> {
         let place = self.open.iter().position(|open| open.has_both_ends)?;
-        let Open { spring, coupling, slope, .. } = self.open.remove(place);
+        let open @ Open { coupling, slope, .. } = self.open.remove(place);
         let curvature = self.compliance[(place, place)].min(0.0) - stiffness.recip();
         let others = std::mem::take(&mut self.compliance).remove_row(place);
         let start = ties.len();
         ties.extend(
-            self.open.iter().enumerate().map(|(row, it)| (it.spring, others[(row, place)])),
+            self.open.iter().enumerate().map(|(row, it)| (it.spring(), others[(row, place)])),
         );
         self.compliance = others.remove_column(place);
         let pivot = Pivot { coupling, slope, curvature, ties: start..ties.len() };
-        Some((spring, self.eliminate(pivot, ties)))
+        Some((open.spring(), self.eliminate(pivot, ties)))
     }
 
     /// The Schur complement.

@@ -27,6 +27,8 @@ pub(super) struct Body {
     pub axis: DVec3,
     /// A point on the axis. The body's velocity and inertia are taken about it.
     pub origin: DVec3,
+    /// Whether it keeps the value that it starts with, which need not be the protein's.
+    pub is_held: bool,
 }
 
 impl Body {
@@ -41,6 +43,8 @@ pub(in crate::solve) struct Mechanism {
     pub(super) body_of: Vec<usize>,
     /// Those that join different bodies.
     pub restraints: Vec<Restraint>,
+    /// For each restraint, the body that brings its last end to its parent, and its index. Sorted.
+    pub(super) meetings: Vec<(usize, usize)>,
 }
 
 /// Every node, depth first.
@@ -79,7 +83,44 @@ impl Mechanism {
         let mut mechanism = Self::moving(forest, &order, free, &matters);
         mechanism.restraints =
             restraints.into_iter().filter(|it| mechanism.separates(it)).collect();
+        mechanism.meetings = mechanism.find_meetings();
         mechanism
+    }
+
+    /// Keeps the numbers whose flat indices are chosen at the values that the descent starts with.
+    pub fn hold(&mut self, is_held: impl Fn(usize) -> bool) {
+        self.bodies[1..].iter_mut().for_each(|body| body.is_held = is_held(body.index));
+    }
+
+    /// Bodies are taken from the last, so two ends meet when the branch with the earlier one joins the
+    /// body that both hang from; or, if that body has the earlier end itself, when the other's branch does.
+    fn find_meetings(&self) -> Vec<(usize, usize)> {
+        let ends = Vec::from_iter(self.restraints.iter().map(|own| {
+            let [one, other] = own.atoms.map(|atom| self.body_of[atom]);
+            [one.min(other), one.max(other)]
+        }));
+        let (mut forks, mut meetings) = (vec![GROUND; ends.len()], Vec::new());
+        for side in [1, 0] {
+            let mut order = Vec::from_iter(0..ends.len());
+            order.sort_by_key(|&spring| ends[spring][side]);
+            // The bodies from the ground to the one in hand, whose indices rise.
+            let (mut path, mut reached) = (vec![GROUND], GROUND);
+            for spring in order {
+                while reached < ends[spring][side] {
+                    reached += 1;
+                    path.truncate(path.partition_point(|&it| it <= self.bodies[reached].parent));
+                    path.push(reached);
+                }
+                let bound = if side == 1 { ends[spring][0] } else { forks[spring] };
+                let branch = path.partition_point(|&body| body <= bound);
+                forks[spring] = path[branch - 1];
+                if (forks[spring] == ends[spring][0]) == (side == 1) {
+                    meetings.push((path[branch], spring));
+                }
+            }
+        }
+        meetings.sort_unstable();
+        meetings
     }
 
     fn moving(forest: &Forest, order: &[usize], free: &[usize], matters: &[bool]) -> Self {
@@ -90,8 +131,15 @@ impl Mechanism {
             }
         }
         let (axis, origin) = (DVec3::X, DVec3::ZERO);
-        let mut bodies =
-            vec![Body { parent: GROUND, node: 0, dof: Dof::Length, index: 0, axis, origin }];
+        let mut bodies = vec![Body {
+            parent: GROUND,
+            node: 0,
+            dof: Dof::Length,
+            index: 0,
+            axis,
+            origin,
+            is_held: false,
+        }];
         // A torsion leaves its own atom be, so an atom's children may be on a later body than it is.
         let (mut body_of, mut body_beyond) = (vec![GROUND; order.len()], vec![GROUND; order.len()]);
         for &node in order {
@@ -102,7 +150,15 @@ impl Mechanism {
                 let useful = matters_beyond[node] || (matters[node] && dof != Dof::Torsion);
                 let index = forest.index(node, dof).filter(|_| useful);
                 if let Some(index) = index.filter(|index| free.binary_search(index).is_ok()) {
-                    bodies.push(Body { parent: body, node, dof, index, axis, origin });
+                    bodies.push(Body {
+                        parent: body,
+                        node,
+                        dof,
+                        index,
+                        axis,
+                        origin,
+                        is_held: false,
+                    });
                     body = bodies.len() - 1;
                 }
                 if dof != Dof::Torsion {
@@ -111,7 +167,7 @@ impl Mechanism {
             }
             body_beyond[node] = body;
         }
-        Self { bodies, body_of, restraints: Vec::new() }
+        Self { bodies, body_of, restraints: Vec::new(), meetings: Vec::new() }
     }
 
     fn separates(&self, restraint: &Restraint) -> bool {

@@ -3,6 +3,7 @@
 //! The members of a batch advance together. One forward pass on the device gives every member's
 //! trial frames; then each judges its trial and solves for its next, on a CPU thread in `f64`.
 
+mod bundle;
 mod front;
 mod mechanism;
 mod restraints;

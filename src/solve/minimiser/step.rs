@@ -2,6 +2,7 @@
 
 use glam::{DQuat, DVec3};
 
+use super::bundle::Bundles;
 use super::front::{Front, Pivot, Spatial};
 use super::mechanism::{Body, GROUND, Mechanism};
 use crate::protein::geometry::rotation_vector;
@@ -22,6 +23,8 @@ pub(in crate::solve) struct Step<'a> {
     /// spring, and its equation.
     springs: Vec<(usize, usize, Pivot)>,
     ties: Vec<(usize, f64)>,
+    /// That of the springs and of the bundles' stand-ins.
+    tension_count: usize,
 }
 
 impl Body {
@@ -45,7 +48,7 @@ impl<'a> Step<'a> {
         stiffness: f64,
         damping: f64,
     ) -> Self {
-        let Mechanism { bodies, body_of, restraints } = mechanism;
+        let Mechanism { bodies, body_of, restraints, meetings } = mechanism;
         let lever = |atom: usize| DVec3::from(positions[atom]) - bodies[body_of[atom]].origin;
         let mut fronts = vec![Front::new(); bodies.len()];
         for Pull { atom, weight, gradient } in pulls {
@@ -61,30 +64,37 @@ impl<'a> Step<'a> {
             if !std::mem::replace(&mut taken[end], true) {
                 let (stretch, along) = restraints[end / 2].stretch(positions);
                 let (stretch, along) = [(stretch, along), (0.0, -along)][end % 2];
-                front.add_end(end / 2, lever(atom_of(end)), along, stretch);
+                front.add_end(end, lever(atom_of(end)), along, stretch);
             }
         };
 
         let (mut joints, mut springs, mut ties) = (Vec::new(), Vec::new(), Vec::new());
+        let mut bundles = Bundles::new(restraints.len());
+        let mut meetings = meetings.iter().rev().filter(|_| stiffness > 0.0).peekable();
         for (index, body) in bodies.iter().enumerate().skip(1).rev() {
             let mut front = fronts.pop().expect("there is a front for each body");
             while let Some(end) = ends.pop_if(|end| body_of[atom_of(*end)] == index) {
                 take_up(&mut front, end);
             }
             front.add_drag(damping);
-            joints.push(front.release(body.screw(), damping, &mut ties));
+            let resistance = if body.is_held { f64::INFINITY } else { damping };
+            joints.push(front.release(body.screw(), resistance, &mut ties));
 
             let parent = &mut fronts[body.parent];
-            parent.absorb(&front, body.origin - bodies[body.parent].origin);
-            let arrived = front.open_springs().flat_map(|spring| [2 * spring, 2 * spring + 1]);
-            for end in arrived.filter(|&end| body_of[atom_of(end)] == body.parent) {
-                take_up(parent, end);
+            parent.absorb(front, body.origin - bodies[body.parent].origin);
+            while let Some(&(_, spring)) = meetings.next_if(|meeting| meeting.0 == index) {
+                for end in [2 * spring, 2 * spring + 1] {
+                    bundles
+                        .fetch(end, parent, &mut ties, |own, sum| springs.push((index, own, sum)));
+                    take_up(parent, end);
+                }
             }
             while let Some((spring, pivot)) = parent.settle(stiffness, &mut ties) {
                 springs.push((index, spring, pivot));
             }
+            bundles.gather(parent);
         }
-        Self { mechanism, joints, springs, ties }
+        Self { mechanism, joints, springs, ties, tension_count: bundles.tension_count() }
     }
 
     /// Calls `take` for each body after the ground with its index, its parent's twist, and a function
@@ -94,7 +104,7 @@ impl<'a> Step<'a> {
         mut take: impl FnMut(usize, Spatial, &dyn Fn(Spatial) -> f64) -> Spatial,
     ) -> Vec<Spatial> {
         let bodies = &self.mechanism.bodies;
-        let mut tensions = vec![0.0; self.mechanism.restraints.len()];
+        let mut tensions = vec![0.0; self.tension_count];
         let mut twists = vec![Spatial::default(); bodies.len()];
         let mut springs = self.springs.iter().rev().peekable();
         for (index, joint) in (1..).zip(self.joints.iter().rev()) {

@@ -191,11 +191,11 @@ impl Survey<'_> {
     fn is_bond(&self, pair: [usize; 2]) -> bool {
         let is_listed = pair.iter().all(|atom| self.linked.contains(atom));
         let elements = pair.map(|atom| self.structure.atoms()[atom].element);
+        let is_ruled_out = (is_listed && self.structure.links_are_complete())
+            || elements.iter().all(|it| it.is_hydrogen())
+            || elements.iter().any(|it| it.is_metal() || it.atomic_number() == 0);
         (is_listed && self.links.contains_key(&pair))
-            || (self.is_near(pair, SLACK)
-                && !(is_listed && self.structure.links_are_complete())
-                && !elements.iter().all(|it| it.is_hydrogen())
-                && !elements.iter().any(|it| it.is_metal() || it.atomic_number() == 0))
+            || (!is_ruled_out && self.is_near(pair, SLACK))
     }
 
     fn is_near(&self, pair: [usize; 2], slack: f64) -> bool {

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ops::Range;
 
 use super::columns::{Record, field};
+use crate::structure::kekule::kekulise;
 use crate::structure::limits::{link_budget, too_many_links};
 use crate::structure::links::identity;
 use crate::structure::{BondOrder, Link, LinkKind, Model, Name, Structure};
@@ -156,13 +157,14 @@ fn orders(
 }
 
 /// A model's bonds for CONECT records. A partner that is listed once beside a repeated one is read as a
-/// single bond. So a residue with a bond that is aromatic or of unknown order is given no orders at all.
+/// single bond. So a residue with a bond of any other order, or of none, is given no orders at all.
 pub fn bonds(structure: &Structure, model: &Model) -> Vec<Link> {
     let mut links = structure.component_links(model);
     links.extend(&structure.links()[model.links()]);
     links.retain(|link| link.kind != LinkKind::Noncovalent && link.symmetry.is_none());
     links.sort_by_key(|link| (identity(link).0, link.order.is_none()));
     links.dedup_by_key(|link| identity(link).0);
+    kekulise(structure, &mut links);
     let is_vague = |link: &&Link| {
         !matches!(link.order, Some(BondOrder::Single | BondOrder::Double | BondOrder::Triple))
             && !link.atoms.iter().any(|&atom| structure.atoms()[atom].element.is_hydrogen())

@@ -8,12 +8,13 @@ mod anisotropy;
 mod changes;
 
 use std::fmt;
+use std::panic::RefUnwindSafe;
 use std::sync::{Arc, OnceLock};
 
 pub(super) use anisotropy::Tensor;
 pub(super) use changes::{Changes, Claim};
 
-use super::{ChainSequence, Format, Structure, gro, mmcif, pdb};
+use super::{ChainSequence, Format, Link, Structure, gro, mmcif, pdb, sdf};
 use crate::Result;
 use crate::error::check_length;
 
@@ -39,7 +40,12 @@ pub(super) enum Records {
     Pdb(pdb::Carried),
     Mmcif(mmcif::Carried),
     Gro(gro::Carried),
+    Sdf(sdf::Carried),
 }
+
+/// Gives every bond of a structure, ordered by its atoms. The layer that finds bonds supplies it, for
+/// the formats that have to list them all.
+pub(crate) type BondFinder = Arc<dyn Fn(&Structure) -> Vec<Link> + Send + Sync + RefUnwindSafe>;
 
 /// A structure's way back to its source. It takes no part in comparing structures.
 #[derive(Clone, Default)]
@@ -47,6 +53,8 @@ pub(super) struct Provenance {
     source: Option<Arc<Source>>,
     /// Each atom's index in the file, unless that is its own.
     atoms: Option<Arc<[u32]>>,
+    /// That of the protein that has or had these atoms.
+    bonds: Option<BondFinder>,
 }
 
 impl PartialEq for Provenance {
@@ -76,6 +84,7 @@ impl Structure {
             Records::Pdb(_) => Some(Format::Pdb),
             Records::Mmcif(_) => Some(Format::Mmcif),
             Records::Gro(_) => Some(Format::Gro),
+            Records::Sdf(_) => Some(Format::Sdf),
         }
     }
 
@@ -92,12 +101,23 @@ impl Structure {
     pub fn adopt_records(&mut self, other: &Self) -> Result<()> {
         check_length("the other structure", other.atoms().len(), self.atoms().len())?;
         other.remember();
-        self.provenance = other.provenance.clone();
+        self.provenance =
+            Provenance { bonds: self.provenance.bonds.take(), ..other.provenance.clone() };
         Ok(())
     }
 
     pub(super) fn set_source(&mut self, source: Source) {
-        self.provenance = Provenance { source: Some(Arc::new(source)), atoms: None };
+        self.provenance = Provenance { source: Some(Arc::new(source)), ..Provenance::default() };
+    }
+
+    #[cfg(feature = "protein")]
+    pub(crate) fn set_bond_finder(&mut self, finder: BondFinder) {
+        self.provenance.bonds = Some(finder);
+    }
+
+    /// Every bond, if the structure is a protein's.
+    pub(super) fn all_bonds(&self) -> Option<Vec<Link>> {
+        self.provenance.bonds.as_ref().map(|finder| finder(self))
     }
 
     /// Makes this the atoms `chosen` of `whole`.
@@ -105,7 +125,7 @@ impl Structure {
         whole.remember();
         let atoms = chosen.map(|atom| whole.index_in_file(atom) as u32).collect();
         self.provenance =
-            Provenance { source: whole.provenance.source.clone(), atoms: Some(atoms) };
+            Provenance { source: whole.provenance.source.clone(), atoms: Some(atoms), bonds: None };
     }
 
     /// Must come before any change of positions or atoms.
@@ -141,7 +161,7 @@ impl Records {
     /// A bare trajectory has nothing that a change makes false, and is spared the copy.
     fn can_go_stale(&self) -> bool {
         match self {
-            Self::None | Self::Sequences(_) => false,
+            Self::None | Self::Sequences(_) | Self::Sdf(_) => false,
             Self::Pdb(carried) => !carried.is_empty(),
             Self::Mmcif(_) => true,
             Self::Gro(carried) => carried.has_velocities(),

@@ -1,6 +1,6 @@
 //! Matching a table's rows to the residues of a protein or a sequence.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Component, Path};
 
 use super::names::{Placed, count_renamed};
@@ -207,8 +207,20 @@ impl TorsionTable {
         // Residues by model and labels. Labels can repeat: in chains with no id, say.
         let mut namesakes = HashMap::<(usize, ResidueId), (Vec<usize>, Vec<&Row>)>::new();
         let chain_of = |residue| protein.residue_id(residue).chain;
-        let only_chain = protein.monomers().next().map(chain_of);
-        for residue in protein.monomers() {
+        // Only a torsion that is named by its atoms can be a ligand's.
+        let by_atoms =
+            self.rows.iter().filter(|row| row.torsions.iter().any(|it| it.0.column().is_none()));
+        let numbers: HashSet<i32> = by_atoms.map(|row| row.residue.number).collect();
+        let residues = protein.structure().residues().iter().enumerate().filter(|&(index, own)| {
+            protein.is_monomer(index)
+                || (numbers.contains(&own.number)
+                    && !own.is_water()
+                    && own.atoms().len() > 1
+                    && protein.residue_of(own.atoms().start) == index)
+        });
+        let residues: Vec<usize> = residues.map(|own| own.0).collect();
+        let only_chain = residues.first().copied().map(chain_of);
+        for residue in residues {
             if !self.has_chains && Some(chain_of(residue)) != only_chain {
                 return Err(
                     self.fault(None, "the structure has several chains: add a chain column")

@@ -1,7 +1,7 @@
 //! A table's header, and the rows under it.
 
-use super::{FORMULA_STARTS, LABELS, Row};
-use crate::protein::{ResidueId, TorsionName};
+use super::{FORMULA_STARTS, LABELS, Row, long};
+use crate::protein::{ResidueId, TorsionId, TorsionName};
 use crate::structure::Name;
 
 pub const FILE: usize = 0;
@@ -24,6 +24,8 @@ pub struct Columns {
     count: usize,
     labels: [Option<usize>; LABELS.len()],
     torsions: Vec<(TorsionName, usize)>,
+    /// In the long form, the columns of a torsion's name and value.
+    listed: Option<(usize, usize)>,
 }
 
 /// Takes off the quotes that the CSV reader leaves where a space comes before them.
@@ -80,7 +82,9 @@ impl Columns {
             let first = places.next();
             places.next().map_or(Ok(first), |_| Err(format!("two columns are called {name}")))
         };
-        let mut columns = Self { count: cells.len(), labels: [None; _], torsions: Vec::new() };
+        let listed = place(long::COLUMNS[0])?.zip(place(long::COLUMNS[1])?);
+        let mut columns =
+            Self { count: cells.len(), labels: [None; _], torsions: Vec::new(), listed };
         for (label, name) in columns.labels.iter_mut().zip(LABELS) {
             *label = place(name)?;
         }
@@ -92,7 +96,7 @@ impl Columns {
         for &name in TorsionName::ALL {
             columns.torsions.extend(place(name.as_str())?.map(|place| (name, place)));
         }
-        if columns.torsions.is_empty() {
+        if columns.torsions.is_empty() && listed.is_none() {
             return Err("no column has a torsion's name, such as phi, psi or chi1".into());
         }
         Ok(columns)
@@ -102,8 +106,14 @@ impl Columns {
         self.labels[CHAIN].is_some()
     }
 
+    pub fn is_long(&self) -> bool {
+        self.listed.is_some()
+    }
+
     pub fn has(&self, place: usize) -> bool {
-        self.labels.contains(&Some(place)) || self.torsions.iter().any(|&(_, own)| own == place)
+        self.labels.contains(&Some(place))
+            || self.listed.is_some_and(|own| own.0 == place || own.1 == place)
+            || self.torsions.iter().any(|&(_, own)| own == place)
     }
 
     /// A label's cell, without the apostrophe that kept it from being a formula.
@@ -118,7 +128,8 @@ impl Columns {
         if cells.iter().skip(self.count).any(|cell| !cell.is_empty()) {
             return Err(format!("there are more cells than the header's {}", self.count));
         }
-        let angles = || self.torsions.iter().filter_map(|&(_, place)| cells.get(place).copied());
+        let places = || self.torsions.iter().map(|own| own.1).chain(self.listed.map(|own| own.1));
+        let angles = || places().filter_map(|place| cells.get(place).copied());
         let has_digit = |cell: &str| cell.contains(|own: char| own.is_ascii_digit());
         // A row with a slip in each cell is still no remark.
         let has_angle = || {
@@ -138,7 +149,18 @@ impl Columns {
             own => own?,
         };
         let mut torsions = Vec::new();
-        for &(name, place) in &self.torsions {
+        let (mut listed, mut owner) = (None, None);
+        if let Some((name, place)) =
+            self.listed.filter(|own| cells.get(own.1).is_some_and(|it| !is_blank(it)))
+        {
+            let cell = cells.get(name).map_or("", |cell| cell.trim_start_matches('\''));
+            let name = match cell.contains(':') {
+                true => cell.parse().map(|id: TorsionId| owner.insert(id).name),
+                false => cell.parse(),
+            };
+            listed = Some((name.map_err(|error| error.to_string())?, place));
+        }
+        for &(name, place) in self.torsions.iter().chain(&listed) {
             let Some(cell) = cells.get(place).filter(|cell| !is_blank(cell)) else { continue };
             let degrees =
                 number(cell).filter(|degrees| degrees.abs() <= 360.0).ok_or_else(|| {
@@ -152,15 +174,22 @@ impl Columns {
         }
         let chain = Name::new(label(CHAIN)).map_err(|error| error.to_string())?;
         let model = (!is_blank(label(MODEL))).then(|| integer(label(MODEL), LABELS[MODEL]));
+        let residue =
+            ResidueId { chain, number: residue_number, insertion_code: code.chars().next() };
+        if let Some(id) = owner.filter(|id| {
+            id.residue
+                != ResidueId {
+                    chain: if self.has_chains() { chain } else { id.residue.chain },
+                    ..residue
+                }
+        }) {
+            return Err(format!("the torsion {id} is not of the row's residue, {residue}"));
+        }
         Ok(Some(Row {
             line,
             file: 0,
             model: model.transpose()?,
-            residue: ResidueId {
-                chain,
-                number: residue_number,
-                insertion_code: code.chars().next(),
-            },
+            residue,
             residue_name: label(RESIDUE_NAME).to_ascii_uppercase(),
             torsions,
         }))

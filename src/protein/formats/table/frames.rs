@@ -6,7 +6,7 @@ use std::io::Write;
 use super::LABELS;
 use super::write::{as_text, format_degrees};
 use crate::error::check_length;
-use crate::protein::{Protein, Torsion, TorsionId, TorsionName};
+use crate::protein::{Protein, Torsion, TorsionName};
 use crate::trajectory::{Dihedrals, Frames};
 use crate::{Error, Result};
 
@@ -59,7 +59,7 @@ impl FrameTable {
     /// # Errors
     /// If there is no torsion.
     pub fn of_torsions(protein: &Protein, torsions: &[Torsion]) -> Result<Self> {
-        let id = |it: &Torsion| TorsionId::new(protein.residue_id(it.residue), it.name).to_string();
+        let id = |it: &Torsion| protein.torsion_id(it).to_string();
         let dihedrals = protein.dihedrals(torsions.iter().map(|torsion| torsion.atoms))?;
         Self::new(dihedrals, cells(torsions.iter().map(id)), vec![String::new()])
     }

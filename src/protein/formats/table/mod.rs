@@ -3,6 +3,7 @@
 mod apply;
 mod columns;
 mod frames;
+mod long;
 mod names;
 mod read;
 mod records;

@@ -43,6 +43,8 @@ impl TorsionTable {
         });
         let delimiter = delimiter.ok_or_else(|| table.fault(None, NO_HEADER))?;
         let (mut columns, mut files, mut above) = (None, HashMap::new(), Vec::<Record>::new());
+        // In the long form, the row that gathers each residue's torsions.
+        let mut gathered = HashMap::new();
         for record in records(&text, delimiter) {
             let record = record?;
             let cells = record.cells();
@@ -83,7 +85,23 @@ impl TorsionTable {
                     table.files.push(file.to_owned());
                     table.files.len() - 1
                 });
-                table.rows.push(row);
+                let key = (row.file, row.model, row.residue, row.residue_name.clone());
+                let first =
+                    columns.is_long().then(|| *gathered.entry(key).or_insert(table.rows.len()));
+                match first.and_then(|first| table.rows.get_mut(first)) {
+                    None => table.rows.push(row),
+                    Some(first) => {
+                        let is_known =
+                            |own: &&(_, _)| first.torsions.iter().any(|it| it.0 == own.0);
+                        if let Some((name, _)) = row.torsions.iter().find(is_known) {
+                            return Err(fault(format!(
+                                "{}:{name} is on an earlier line too",
+                                row.residue
+                            )));
+                        }
+                        first.torsions.extend(row.torsions);
+                    }
+                }
             }
         }
         if table.rows.is_empty() {

@@ -47,31 +47,52 @@ impl TorsionTable {
 }
 
 fn write_rows(output: &mut dyn Write, file: &str, protein: &Protein) -> io::Result<()> {
-    // Keeps the operating system's own error, so that callers can tell a closed pipe.
-    let unwrap = |error: csv::Error| match error.into_kind() {
-        csv::ErrorKind::Io(cause) => cause,
-        other => io::Error::other(format!("{other:?}")),
-    };
-    let mut writer = csv::Writer::from_writer(output);
-    let (file, structure) = (as_text(file), protein.structure());
-    let mut torsions = vec![String::new(); TorsionName::ALL.len()];
+    let mut rows = LabelledRows::new(output, file, protein);
+    let mut cells = vec![String::new(); TorsionName::ALL.len()];
     for residue in protein.monomers() {
-        torsions.iter_mut().for_each(String::clear);
+        cells.iter_mut().for_each(String::clear);
         for torsion in protein.torsions_of(residue) {
-            format_degrees(torsion.value, &mut torsions[torsion.name as usize]);
+            let column = torsion.name.column().expect("these torsions have IUPAC names");
+            format_degrees(torsion.value, &mut cells[column]);
         }
-        let id = protein.residue_id(residue);
+        rows.write(residue, &cells)?;
+    }
+    rows.flush()
+}
+
+/// Rows that start with a residue's labels.
+pub struct LabelledRows<'a> {
+    writer: csv::Writer<&'a mut dyn Write>,
+    file: Cow<'a, str>,
+    protein: &'a Protein,
+}
+
+impl<'a> LabelledRows<'a> {
+    pub fn new(output: &'a mut dyn Write, file: &'a str, protein: &'a Protein) -> Self {
+        Self { writer: csv::Writer::from_writer(output), file: as_text(file), protein }
+    }
+
+    pub fn write(&mut self, residue: usize, cells: &[String]) -> io::Result<()> {
+        let (structure, id) = (self.protein.structure(), self.protein.residue_id(residue));
         let code = id.insertion_code.map(String::from).unwrap_or_default();
         let labels: [&str; LABELS.len()] = [
-            &file,
-            &structure.models()[protein.model_of(residue)].number.to_string(),
+            &self.file,
+            &structure.models()[self.protein.model_of(residue)].number.to_string(),
             &as_text(&id.chain),
             &id.number.to_string(),
             &as_text(&code),
             &as_text(&structure.residues()[residue].name),
         ];
-        let cells = labels.into_iter().chain(torsions.iter().map(String::as_str));
-        writer.write_record(cells).map_err(unwrap)?;
+        let written =
+            self.writer.write_record(labels.into_iter().chain(cells.iter().map(String::as_str)));
+        // Keeps the operating system's own error, so that callers can tell a closed pipe.
+        written.map_err(|error| match error.into_kind() {
+            csv::ErrorKind::Io(cause) => cause,
+            other => io::Error::other(format!("{other:?}")),
+        })
     }
-    writer.flush()
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.writer.flush()
+    }
 }

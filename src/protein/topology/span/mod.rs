@@ -89,6 +89,7 @@ pub(super) fn span(
     spanner.put_rejoining_last();
     spanner.add_gaps();
     spanner.join(boxes);
+    spanner.move_roots_off_rotors(graph);
     spanner.closures.sort_unstable();
     (spanner.tree, spanner.closures)
 }
@@ -229,6 +230,24 @@ impl Spanner<'_> {
         if !grafts.is_empty() {
             let roots = grafts.iter().map(|graft| sets.find(graft.atoms[0]));
             self.tree.graft(&grafts, &pieces, roots);
+        }
+    }
+
+    /// Moves a ligand's root off a methyl, hydroxyl or amino group, so that the group's bond turns its
+    /// hydrogens and not the rest of the ligand.
+    fn move_roots_off_rotors(&mut self, graph: &BondGraph) {
+        let chemistry = &*self.chemistry;
+        let heavy = |atom| graph.neighbours(atom).filter(|&it| !chemistry.is_hydrogen(it));
+        for root in 0..self.tree.parents.len() as u32 {
+            if self.tree.parents[root as usize] == NONE
+                && chemistry.role_of(root).template.is_none()
+                && let (Some(next), 1) = (heavy(root).next(), heavy(root).count())
+                && graph.neighbours(root).count() > 1
+                && heavy(next).count() > 1
+                && self.tree.bonded_parent(next) == Some(root)
+            {
+                self.tree.hang(next, NONE, false);
+            }
         }
     }
 
