@@ -1,6 +1,9 @@
 //! Checked segment offsets on the host.
 
+use std::ops::Range;
+
 use bytemuck::Pod;
+use fearless_simd::{Level, dispatch};
 
 use crate::{Error, Result};
 
@@ -64,10 +67,8 @@ impl<'a> Segments<'a> {
     pub fn new<O: Offset>(offsets: &'a [O]) -> Result<Self> {
         let count = segment_count(offsets.len())?;
         let items = item_count(offsets[0], offsets[count])?;
-        // Counting is branch-free, and so much faster than searching.
-        let falls = || offsets.iter().zip(&offsets[1..]).map(|(before, after)| before > after);
-        if falls().filter(|&falls| falls).count() > 0 {
-            let at = falls().take_while(|falls| !falls).count();
+        if dispatch!(Level::new(), _ => any_falls(offsets)) {
+            let at = offsets.windows(2).take_while(|pair| pair[0] <= pair[1]).count();
             return Err(unsorted(at, offsets[at], offsets[at + 1]));
         }
         let offsets = if size_of::<O>() == size_of::<u32>() {
@@ -102,6 +103,24 @@ impl<'a> Segments<'a> {
             Offsets::Single => i * self.items,
         }
     }
+
+    pub(super) fn append_offsets(&self, numbers: Range<usize>, list: &mut Vec<usize>) {
+        match self.offsets {
+            Offsets::Narrow(offsets) => list.extend(offsets[numbers].iter().map(|&at| at as usize)),
+            Offsets::Wide(offsets) => list.extend(offsets[numbers].iter().map(|&at| at as usize)),
+            Offsets::Single => list.extend(numbers.map(|i| self.offset(i))),
+        }
+    }
+}
+
+/// It has no branch, and so is much faster than a search.
+#[inline(always)]
+fn any_falls<O: Offset>(offsets: &[O]) -> bool {
+    let mut falls = 0_usize;
+    for i in 1..offsets.len() {
+        falls += usize::from(offsets[i - 1] > offsets[i]);
+    }
+    falls > 0
 }
 
 pub(super) fn segment_count(offsets: usize) -> Result<usize> {

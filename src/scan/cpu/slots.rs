@@ -31,6 +31,22 @@ impl<'a, T: Value> Slots<'a, T> {
     }
 
     /// # Safety
+    /// As [`Self::read`], for each of the values and for as long as the slice is used.
+    #[inline(always)]
+    pub unsafe fn slice(self, index: usize, count: usize) -> &'a [T] {
+        // SAFETY: the caller's promise.
+        unsafe { std::slice::from_raw_parts(self.first.add(index), count) }
+    }
+
+    /// # Safety
+    /// As [`Self::write`], for each of the values and for as long as the slice is used.
+    #[inline(always)]
+    pub unsafe fn slice_mut(self, index: usize, count: usize) -> &'a mut [T] {
+        // SAFETY: the caller's promise.
+        unsafe { std::slice::from_raw_parts_mut(self.first.add(index), count) }
+    }
+
+    /// # Safety
     /// `self` must come from `new`, `index` be in bounds, and no other thread be using it.
     #[inline(always)]
     pub unsafe fn write(self, index: usize, value: T) {

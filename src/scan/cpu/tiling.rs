@@ -79,7 +79,14 @@ impl<'a, const REVERSED: bool> Tiling<'a, REVERSED> {
         let ends = end.segment == self.segments.segment_count();
         let mut bounds = Vec::with_capacity(end.segment - start.segment + 2);
         bounds.push(start.item);
-        bounds.extend((start.segment + 1..end.segment + 1).map(|segment| self.offset(segment)));
+        if REVERSED {
+            let (count, items) = (self.segments.segment_count(), self.segments.item_count());
+            self.segments.append_offsets(count - end.segment..count - start.segment, &mut bounds);
+            bounds[1..].reverse();
+            bounds[1..].iter_mut().for_each(|bound| *bound = items - *bound);
+        } else {
+            self.segments.append_offsets(start.segment + 1..end.segment + 1, &mut bounds);
+        }
         bounds.extend((!ends).then_some(end.item));
         let continued = self.pieces(tile).next().filter(|own| own.whole.start < own.items.start);
         let continued = continued.map(|piece| (piece.clone(), self.head_tile(&piece)));

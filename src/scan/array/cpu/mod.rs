@@ -5,6 +5,7 @@ mod gradient;
 mod pieces;
 mod rules;
 mod strip;
+mod sum;
 
 use rayon::prelude::*;
 
@@ -63,8 +64,8 @@ impl<S: Scalar> Job<'_, S> {
     /// Fills `results`, with a row for each item, and `totals`, with one for each segment.
     fn scan(&self, results: Option<&mut [S]>, totals: Option<&mut [S]>) {
         macro_rules! elementwise {
-            ($operation:ident, $cheap:literal) => {{
-                let rule = Plain::<_, $cheap>(
+            ($operation:ident, $($traits:literal),*) => {{
+                let rule = Plain::<_, $($traits),*>(
                     #[inline(always)]
                     |[a]: [S; 1], [b]: [S; 1]| [S::apply_binary(Binary::$operation, a, b)],
                 );
@@ -72,7 +73,7 @@ impl<S: Scalar> Job<'_, S> {
             }};
         }
         match self.combine {
-            Combine::Sum => elementwise!(Add, true),
+            Combine::Sum => elementwise!(Add, true, true),
             Combine::Product => elementwise!(Mul, true),
             Combine::Min => elementwise!(Min, true),
             Combine::Max => elementwise!(Max, true),

@@ -2,34 +2,115 @@
 
 use bytemuck::cast;
 
+use crate::scan::cpu::Slots;
 use crate::scan::operator::tabulate;
 use crate::scan::scalar::{Binary, Unary};
 use crate::scan::{MatrixProduct, Operator, Scalar, Value};
 
+/// Down one channel, a cheap operator takes this many rows at a time. They are scanned by
+/// themselves, so that only one `combine` waits for the rows before. A short segment takes a whole
+/// block too, which spares a branch on its length, and later segments overwrite the excess.
+pub(super) const BLOCK: usize = 8;
+
+/// What is scanned, as units.
+#[derive(Clone, Copy)]
+pub(super) struct Rows<'a, S, const N: usize> {
+    pub values: Slots<'a, [S; N]>,
+    pub gates: Slots<'a, [S; N]>,
+    /// The wrapping step from a row to the scan's next.
+    pub pitch: usize,
+}
+
+impl<S, const N: usize> Rows<'_, S, N> {
+    #[inline(always)]
+    pub fn below(&self, index: usize, rows: usize) -> usize {
+        index.wrapping_add(rows.wrapping_mul(self.pitch))
+    }
+}
+
 /// An operator on `[S; N]`, with what it makes of a value and its gate.
-pub(super) trait Rule<S, const N: usize>: Copy + Sync {
+pub(super) trait Rule<S: Scalar, const N: usize>: Copy + Sync {
     /// What is scanned.
     type Step: Value;
     /// Whether a `combine` costs so much less than a mispredicted branch that some may be wasted.
     const CHEAP: bool;
+    /// Whether it is addition, which has a faster way for a single channel.
+    const ADDS: bool = false;
 
     fn step(self, value: [S; N], gate: impl FnOnce() -> [S; N]) -> Self::Step;
     /// A step that only ever stands first in its segment.
     fn seed(self, unit: [S; N]) -> Self::Step;
     fn result(self, step: Self::Step) -> [S; N];
     fn combine(self, earlier: Self::Step, later: Self::Step) -> Self::Step;
+
+    /// Tidies a long fold.
+    #[inline(always)]
+    fn flushed(self, step: Self::Step) -> Self::Step {
+        step
+    }
+
+    /// # Safety
+    /// The unit must exist.
+    #[inline(always)]
+    unsafe fn read(self, rows: Rows<'_, S, N>, index: usize) -> Self::Step {
+        // SAFETY: the caller's promise. Only a rule that has gates reads them.
+        unsafe { self.step(rows.values.read(index), || rows.gates.read(index)) }
+    }
+
+    /// Writes the inclusive results of the block that starts at `from` down the rows from `to`, and
+    /// returns what comes before the next block.
+    ///
+    /// # Safety
+    /// Both blocks must exist, and no other thread may be using the results'.
+    #[inline(always)]
+    unsafe fn scan_block(
+        self,
+        rows: Rows<'_, S, N>,
+        from: usize,
+        before: Option<Self::Step>,
+        (results, to): (Slots<'_, [S; N]>, usize),
+    ) -> Self::Step {
+        let after = |own| before.map_or(own, |before| self.combine(before, own));
+        // SAFETY: the caller's promise.
+        unsafe {
+            let mut own = self.read(rows, from);
+            results.write(to, self.result(after(own)));
+            for rank in 1..BLOCK {
+                own = self.combine(own, self.read(rows, rows.below(from, rank)));
+                results.write(rows.below(to, rank), self.result(after(own)));
+            }
+            after(own)
+        }
+    }
+
+    /// The fold of one or more blocks.
+    ///
+    /// # Safety
+    /// They must exist.
+    #[inline(always)]
+    unsafe fn fold_blocks(self, rows: Rows<'_, S, N>, from: usize, count: usize) -> Self::Step {
+        // SAFETY: the caller's promise.
+        let step = |row| unsafe { self.read(rows, rows.below(from, row)) };
+        let pair = |row| self.combine(step(row), step(row + 1));
+        let four = |row| self.combine(pair(row), pair(row + 2));
+        let block = |number| self.combine(four(number * BLOCK), four(number * BLOCK + 4));
+        (1..count)
+            .fold(block(0), |folded, number| self.flushed(self.combine(folded, block(number))))
+    }
 }
 
 /// A function of two units.
 #[derive(Clone, Copy)]
-pub(super) struct Plain<F, const CHEAP: bool>(pub F);
+pub(super) struct Plain<F, const CHEAP: bool, const ADDS: bool = false>(pub F);
 
-impl<S: Scalar, const N: usize, F, const CHEAP: bool> Rule<S, N> for Plain<F, CHEAP>
+impl<S: Scalar, const N: usize, F, const CHEAP: bool, const ADDS: bool> Rule<S, N>
+    for Plain<F, CHEAP, ADDS>
 where
     F: Fn([S; N], [S; N]) -> [S; N] + Copy + Sync,
 {
     type Step = [S; N];
     const CHEAP: bool = CHEAP;
+    const ADDS: bool = ADDS;
 
     #[inline(always)]
     fn step(self, value: [S; N], _: impl FnOnce() -> [S; N]) -> [S; N] {
@@ -80,16 +161,15 @@ impl<S: Scalar, const N: usize, const PULLS: bool> Rule<S, N> for Gated<PULLS> {
     #[inline(always)]
     fn combine(self, [state, passed]: Self::Step, [value, gate]: Self::Step) -> Self::Step {
         let (state, passed) = (times(state, gate), times(passed, gate));
-        // Gates above a half would hold their product at the least subnormal for ever, and many
-        // processors take a hundred cycles for each operation on one.
-        let flushed = |gate: S| {
-            let size = S::apply_binary(Binary::Max, gate, S::apply_unary(Unary::Neg, gate));
-            if size < S::LEAST_NORMAL { S::ZERO } else { gate }
-        };
-        [
-            tabulate(|i| S::apply_binary(Binary::Add, state[i], value[i])),
-            tabulate(|i| flushed(passed[i])),
-        ]
+        [tabulate(|i| S::apply_binary(Binary::Add, state[i], value[i])), passed]
+    }
+
+    /// Gates above a half would hold their product at the least subnormal for ever, and many
+    /// processors take a hundred cycles for each operation on one.
+    #[inline(always)]
+    fn flushed(self, [state, passed]: Self::Step) -> Self::Step {
+        let size = |gate: S| S::apply_binary(Binary::Max, gate, S::apply_unary(Unary::Neg, gate));
+        [state, tabulate(|i| if size(passed[i]) < S::LEAST_NORMAL { S::ZERO } else { passed[i] })]
     }
 }
 

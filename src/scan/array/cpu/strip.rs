@@ -5,8 +5,9 @@ use std::ops::Range;
 use fearless_simd::{Level, dispatch};
 
 use super::Job;
-use super::pieces::{Access, Last, Pieces};
-use super::rules::Rule;
+use super::pieces::{Arrays, Last, Loops, Pieces};
+use super::rules::{Rows, Rule};
+use super::sum::VectorSum;
 use crate::scan::Scalar;
 use crate::scan::cpu::{Rest, Slots, Stretch, Tiles, Tiling};
 use crate::scan::operator::tabulate;
@@ -22,7 +23,7 @@ pub(super) struct Strip<'a, S: Scalar, const N: usize, R> {
     job: &'a Job<'a, S>,
     /// The instruction set. Rust never fuses or reorders arithmetic, so each gives the same bits.
     level: Level,
-    access: Access<'a, S, N, R>,
+    loops: Loops<'a, S, N, R>,
     width: usize,
     /// The rows and segment ends of a tile.
     work: usize,
@@ -37,10 +38,12 @@ impl<'a, S: Scalar, const N: usize, R: Rule<S, N>> Strip<'a, S, N, R> {
         totals: Option<Slots<'a, [S; N]>>,
     ) -> Self {
         let last_row = job.segments.item_count().saturating_sub(1) * job.channels;
-        let access = Access {
-            rule,
-            values: Slots::read_only(job.values.as_chunks().0),
-            gates: Slots::read_only(job.gates.as_chunks().0),
+        let arrays = Arrays {
+            rows: Rows {
+                values: Slots::read_only(job.values.as_chunks().0),
+                gates: Slots::read_only(job.gates.as_chunks().0),
+                pitch: if job.reversed { job.channels.wrapping_neg() } else { job.channels },
+            },
             initial: job.initial.map(|numbers| numbers.as_chunks().0),
             initial_pitch: job.initial_pitch,
             results,
@@ -50,10 +53,15 @@ impl<'a, S: Scalar, const N: usize, R: Rule<S, N>> Strip<'a, S, N, R> {
             channel: channels.start,
             channels: job.channels,
             origin: if job.reversed { last_row } else { 0 },
-            pitch: if job.reversed { job.channels.wrapping_neg() } else { job.channels },
         };
         let work = (TILE_BYTES / (channels.len() * size_of::<[S; N]>())).max(FEWEST_ROWS);
-        Self { job, level: Level::new(), access, width: channels.len(), work }
+        Self {
+            job,
+            level: Level::new(),
+            loops: Loops { rule, arrays },
+            width: channels.len(),
+            work,
+        }
     }
 
     fn stretch(&self, tile: usize) -> Stretch {
@@ -65,7 +73,7 @@ impl<'a, S: Scalar, const N: usize, R: Rule<S, N>> Strip<'a, S, N, R> {
     }
 
     /// The pieces between `bounds`, of which the first is in segment `first` of the scan's order.
-    fn pieces<'p>(&self, bounds: &'p [usize], first: usize, last: Last) -> Pieces<'p, R::Step> {
+    fn pieces<'p>(&self, bounds: &'p [usize], first: usize, last: Last) -> Pieces<'p, [S; N]> {
         let (segment, step) = match self.job.reversed {
             true => (self.job.segments.segment_count() - 1 - first, usize::MAX),
             false => (first, 1),
@@ -74,16 +82,24 @@ impl<'a, S: Scalar, const N: usize, R: Rule<S, N>> Strip<'a, S, N, R> {
     }
 
     /// Returns the last piece's fold, if `pieces` asks for it.
-    fn run(&self, pieces: &Pieces<'_, R::Step>) -> Option<Vec<R::Step>> {
-        let (access, width) = (self.access, self.width);
+    fn run(&self, pieces: &Pieces<'_, [S; N]>) -> Option<Vec<R::Step>> {
+        let (loops, width) = (self.loops, self.width);
         // SAFETY: the call's lengths and offsets are checked, and the channels lie within a row. Each
         // piece belongs to one tile of one strip, which one thread at a time works on.
         unsafe {
-            if N == 1 && width < FEWEST_SIDE_BY_SIDE {
-                let folds: Vec<_> = (0..width).map(|lane| access.column(pieces, lane)).collect();
+            if R::ADDS && self.job.channels == 1 {
+                let arrays = loops.arrays;
+                let fold = dispatch!(self.level, simd => match self.job.reversed {
+                    false => VectorSum::<_, false>(simd).on(arrays).column(pieces, 0),
+                    true => VectorSum::<_, true>(simd).on(arrays).column(pieces, 0),
+                });
+                return fold.map(|fold| vec![loops.rule.seed(fold)]);
+            }
+            if const { N == 1 } && width < FEWEST_SIDE_BY_SIDE {
+                let folds: Vec<_> = (0..width).map(|lane| loops.column(pieces, lane)).collect();
                 return folds.into_iter().collect();
             }
-            dispatch!(self.level, _ => access.rows(pieces, width))
+            dispatch!(self.level, _ => loops.rows(pieces, width))
         }
     }
 }
@@ -95,7 +111,7 @@ impl<S: Scalar, const N: usize, R: Rule<S, N>> Tiles<Vec<R::Step>> for Strip<'_,
 
     fn combine(&self, mut earlier: Vec<R::Step>, later: &Vec<R::Step>) -> Vec<R::Step> {
         for (earlier, &later) in earlier.iter_mut().zip(later) {
-            *earlier = self.access.rule.combine(*earlier, later);
+            *earlier = self.loops.rule.combine(*earlier, later);
         }
         earlier
     }
@@ -118,6 +134,7 @@ impl<S: Scalar, const N: usize, R: Rule<S, N>> Tiles<Vec<R::Step>> for Strip<'_,
     fn finish(&self, Rest { piece, .. }: &Rest<Vec<R::Step>>, carry: Vec<R::Step>) {
         let bounds = [piece.items.start, piece.items.end];
         let last = if piece.ends { Last::Ends } else { Last::Continues };
+        let carry: Vec<_> = carry.into_iter().map(|step| self.loops.rule.result(step)).collect();
         self.run(&Pieces { carry: Some(&carry), ..self.pieces(&bounds, piece.segment, last) });
     }
 }
