@@ -11,6 +11,7 @@ from kinscan.torch import linear_recurrence, reduce, scan
 
 UNITS = {"matrix_product": (4, 4), "rigid_product": (3, 4)}
 OPERATORS = ["sum", "product", "min", "max", "logsumexp", *UNITS]
+BACKENDS = {"cpu": "aot_eager", "cuda": "inductor"}
 EVERY_MODE = {"check_forward_ad": True, "check_batched_grad": True}
 
 
@@ -102,6 +103,15 @@ def test_compiled_transforms(name):
     assert_close(compiled(x), TRANSFORMS[name](theirs)(x))
 
 
+def test_tangents_that_the_compiler_would_drop_are_an_error(device):
+    torch.compiler.reset()
+    x = torch.ones(3, device=device)
+    compiled = torch.compile(lambda x: scan(x * x), backend=BACKENDS[device])
+    assert compiled(x).tolist() == [1, 2, 3]
+    with pytest.raises(RuntimeError, match="kinscan's scan was compiled in forward mode"):
+        dual(compiled)(x)
+
+
 def test_vmap_over_offsets_and_initial_values(device):
     values = torch.arange(4.0, device=device)
     offsets = torch.tensor([[0, 1, 4], [0, 3, 4]], device=device)
@@ -118,7 +128,7 @@ def loss(values, offsets, initial):
 
 def test_one_compilation_serves_every_size(device):
     torch.compiler.reset()
-    counter = CompileCounterWithBackend("inductor" if device == "cuda" else "aot_eager")
+    counter = CompileCounterWithBackend(BACKENDS[device])
     compiled = torch.compile(loss, backend=counter, dynamic=True, fullgraph=True)
     for bounds, channels in [([0, 4, 4, 9], 5), ([0, 50, 70], 3), ([0, 1, 2, 3, 400], 40)]:
         offsets = torch.tensor(bounds, device=device)

@@ -1,7 +1,7 @@
 """`kinscan::scan` as PyTorch's compilers and transforms see it, and a short cut for ordinary tensors.
 
-Its derivatives are calls of itself, so it has every order in both modes. The only other operator,
-`kinscan::recurrence_gradient`, is a faster way to a first gradient.
+Its derivatives are calls of itself, so it has every order in both modes. The operator
+`kinscan::recurrence_gradient` is only a faster way to a first gradient.
 """
 
 from collections.abc import Callable
@@ -24,6 +24,7 @@ _library = torch.library.Library("kinscan", "FRAGMENT")
 for _schema in (
     f"scan({TENSORS}, str operator, str kind, bool reverse) -> Tensor",
     f"recurrence_gradient({TENSORS}, Tensor states, bool reverse) -> (Tensor, Tensor, Tensor)",
+    "refuse(str cause) -> ()",
 ):
     _library.define(_schema, tags=(torch.Tag.pt2_compliant_tag,))
 registered_scan = torch.ops.kinscan.scan.default
@@ -47,16 +48,28 @@ def scanned(call: Call) -> Tensor:
     values, gates, offsets, initial = call[:4]
     result: Tensor
     if not are_ordinary(values, gates, offsets, initial):
+        if torch.compiler.is_dynamo_compiling():
+            refuse_lost_tangents(values, gates, initial)
         result = registered_scan(*call)
-    elif is_differentiating():
+    elif torch.is_grad_enabled():
         result = apply_recorded(values, gates, initial, (call, True))
     else:
         result = call.compute()
     return result
 
 
-def is_differentiating() -> bool:
-    return torch.is_grad_enabled() or forward_ad._current_level >= 0
+def refuse_lost_tangents(*tensors: Tensor | None) -> None:
+    """The compiler does not see the tangents of a function's arguments, and its code drops them.
+
+    An exception from here would only make it split the graph. One from an operator stops it.
+    """
+    if forward_ad._current_level < 0 or torch._C._are_functorch_transforms_active():
+        return
+    if all(own is None or forward_ad.unpack_dual(own).tangent is None for own in tensors):
+        torch.ops.kinscan.refuse(
+            "kinscan's scan was compiled in forward mode but sees no tangent, and those of a compiled"
+            " function's arguments are lost: make the dual tensors inside it, or use torch.func.jvp",
+        )
 
 
 class Recorded(_SingleLevelFunction):
@@ -82,7 +95,7 @@ class Recorded(_SingleLevelFunction):
         # A sum's derivatives need no numbers, and a recurrence's can do with the states for the values.
         tensors = (None, None, offsets, None) if operator == "sum" else call[:4]
         ctx.save_for_backward(*((result, gates, offsets, initial) if ctx.fuses else tensors))
-        if not ordinary or forward_ad._current_level >= 0:
+        if not ordinary:
             ctx.save_for_forward(*tensors)
         return result
 
@@ -96,7 +109,11 @@ class Recorded(_SingleLevelFunction):
         call = Call(kept, gates, offsets, initial, operator, kind, reverse)
         if not ctx.fuses:
             found = derivatives.gradients(scanned, call, pull, of_initial)
-        elif is_differentiating() or torch._C._are_functorch_transforms_active():
+        elif (
+            torch.is_grad_enabled()
+            or forward_ad._current_level >= 0
+            or torch._C._are_functorch_transforms_active()
+        ):
             found = derivatives.Linearized(scanned, call, of_states=True).gradients(
                 pull, of_initial
             )
@@ -185,12 +202,17 @@ def pass_gradient(*arguments: Any) -> Any:
         return registered_gradient(*arguments)
 
 
+def refuse(cause: str) -> None:
+    raise RuntimeError(cause)
+
+
 for _device in ("CPU", "CUDA"):
     _library.impl("scan", untraced(lambda *own: Call(*own).compute()), _device)
     _library.impl(
         "recurrence_gradient", lambda *own: gradient_call(*own).compute_gradients(own[4]), _device
     )
-_library.impl("scan", untraced(record), "Autograd")
+_library.impl("refuse", refuse, "CompositeImplicitAutograd")
+_library.impl("scan", record, "Autograd")
 _library.impl("recurrence_gradient", pass_gradient, "Autograd")
 torch.library.register_fake("kinscan::scan", fake_scan, lib=_library)
 torch.library.register_fake(

@@ -30,20 +30,22 @@ impl<'a, T: Value> Slots<'a, T> {
         unsafe { self.first.add(index).read() }
     }
 
+    /// Neighbouring values from `index` on, as one of another type.
+    ///
     /// # Safety
-    /// As [`Self::read`], for each of the values and for as long as the slice is used.
+    /// As [`Self::read`], for each of them.
     #[inline(always)]
-    pub unsafe fn slice(self, index: usize, count: usize) -> &'a [T] {
-        // SAFETY: the caller's promise.
-        unsafe { std::slice::from_raw_parts(self.first.add(index), count) }
+    pub unsafe fn read_as<U: Value>(self, index: usize) -> U {
+        // SAFETY: the caller's promise. Any bytes are a `U`.
+        unsafe { self.first.add(index).cast::<U>().read_unaligned() }
     }
 
     /// # Safety
-    /// As [`Self::write`], for each of the values and for as long as the slice is used.
+    /// As [`Self::write`], for each value that `values` covers.
     #[inline(always)]
-    pub unsafe fn slice_mut(self, index: usize, count: usize) -> &'a mut [T] {
-        // SAFETY: the caller's promise.
-        unsafe { std::slice::from_raw_parts_mut(self.first.add(index), count) }
+    pub unsafe fn write_as<U: Value>(self, index: usize, values: U) {
+        // SAFETY: the caller's promise. Any bytes are a `T`.
+        unsafe { self.first.add(index).cast::<U>().write_unaligned(values) }
     }
 
     /// # Safety

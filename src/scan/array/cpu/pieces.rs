@@ -108,7 +108,12 @@ impl<S: Scalar, const N: usize, R: Rule<S, N>> Loops<'_, S, N, R> {
                 {
                     // Tiny segments leave no time for the choices below.
                     for ends in pieces.bounds.windows(2) {
-                        self.scan_column(ends[0]..ends[1], limit, lane, None, results, 0);
+                        if R::CHEAP && (ends[1]..=limit).contains(&(ends[0] + BLOCK)) {
+                            let index = self.index(ends[0], lane);
+                            self.rule.scan_block(self.arrays.rows, index, None, (results, index));
+                        } else {
+                            self.scan_column(ends[0]..ends[1], limit, lane, None, results, 0);
+                        }
                     }
                 } else {
                     for number in (0..count).filter(|&number| !rows(number).is_empty()) {

@@ -1,6 +1,6 @@
 //! The sum of a single channel, whose block of rows is a vector.
 
-use bytemuck::{cast, cast_slice, cast_slice_mut};
+use bytemuck::cast;
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, f64x8, u32x8, u64x8};
 
@@ -87,14 +87,8 @@ impl<S: Scalar, const N: usize, I: Simd, const REVERSED: bool> Rule<S, N>
         // Unlike 0, -0 changes no number that it is added to.
         let nothing = S::apply_unary(Unary::Neg, S::ZERO);
         // SAFETY: the caller's promise. A block's rows are neighbours in memory.
-        let (block, target) = unsafe {
-            (
-                rows.values.slice(Self::lowest(from), BLOCK),
-                results.slice_mut(Self::lowest(to), BLOCK),
-            )
-        };
-        with_vector!(Vector => {
-            let mut sums = Vector::from_slice(self.0, cast_slice(block));
+        with_vector!(Vector => unsafe {
+            let mut sums = Vector::load_array(self.0, rows.values.read_as(Self::lowest(from)));
             if REVERSED {
                 sums += sums.shift_elements_left::<1>(cast(nothing));
                 sums += sums.shift_elements_left::<2>(cast(nothing));
@@ -111,20 +105,19 @@ impl<S: Scalar, const N: usize, I: Simd, const REVERSED: bool> Rule<S, N>
                 sums += Vector::splat(self.0, cast(before));
                 after = self.combine(before, after);
             }
-            sums.store_slice(cast_slice_mut(target));
+            results.write_as(Self::lowest(to), sums.to_array());
             after
         })
     }
 
     #[inline(always)]
     unsafe fn fold_blocks(self, rows: Rows<'_, S, N>, from: usize, count: usize) -> [S; N] {
-        let first = if REVERSED { from + 1 - count * BLOCK } else { from };
+        let place = |number: usize| Self::lowest(rows.below(from, number * BLOCK));
         // SAFETY: as in `scan_block`.
-        let numbers = unsafe { rows.values.slice(first, count * BLOCK) };
-        let [a, b, c, d, e, f, g, h]: [[S; N]; BLOCK] = with_vector!(Vector => {
-            let mut sums = Vector::from_slice(self.0, cast_slice(&numbers[..BLOCK]));
-            for block in numbers[BLOCK..].chunks_exact(BLOCK) {
-                sums += Vector::from_slice(self.0, cast_slice(block));
+        let [a, b, c, d, e, f, g, h]: [[S; N]; BLOCK] = with_vector!(Vector => unsafe {
+            let mut sums = Vector::load_array(self.0, rows.values.read_as(place(0)));
+            for number in 1..count {
+                sums += Vector::load_array(self.0, rows.values.read_as(place(number)));
             }
             cast(sums.to_array())
         });
