@@ -36,6 +36,17 @@ def test_thousands_of_tiles_give_the_cpus_results(channels):
         assert all(torch.equal(a.cpu(), b) for a, b in zip(found, step(*arguments), strict=True))
 
 
+@pytest.mark.parametrize("dtype", [torch.float64, torch.float32, torch.bfloat16, torch.int64])
+@pytest.mark.parametrize("operator", ["min", "max", "sum"])
+def test_a_head_at_every_place_of_a_run(operator, dtype):
+    """A compiler has mixed up the bits that mark heads, for the minimum of doubles."""
+    torch.manual_seed(0)
+    values, offsets = torch.randint(-99, 99, (37 * 500,)).to(dtype), torch.arange(501) * 37
+    for options in ({}, {"reverse": True}, {"exclusive": True, "initial": 3}):
+        found = scan(values.cuda(), offsets.cuda(), operator, **options)
+        assert torch.equal(found.cpu(), scan(values, offsets, operator, **options))
+
+
 @pytest.mark.parametrize("channels", [1, 48])
 def test_the_bits_repeat_on_any_stream_with_no_wait(channels):
     items = 8_000_000 // channels

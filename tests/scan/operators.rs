@@ -145,3 +145,21 @@ fn nvrtc_compiles_recorded_formulas() -> Result<()> {
     }
     Ok(())
 }
+
+/// A compiler has mixed up the bits that mark heads in such a kernel. Segments of 37 items put a head
+/// at every place of a thread's run.
+#[test]
+#[ignore = "needs a GPU"]
+fn cuda_minima_of_doubles_heed_every_head() -> Result<()> {
+    let (offsets, device) = (offsets_covering(20_000, || 37), Device::Cuda(Gpu::new(0)?));
+    let values: Vec<f64> = Random(1).floats(20_000).into_iter().map(f64::from).collect();
+    for scan in [Scan::inclusive(Min), Scan::exclusive(Min), Scan::inclusive(Min).initial(0.5)] {
+        for scan in [scan.clone(), scan.reversed()] {
+            let (mut expected, mut found) = (values.clone(), values.clone());
+            scan.run_in_place(&Segments::new(&offsets)?, &mut expected)?;
+            scan.on(&device).run_in_place(&Segments::new(&offsets)?, &mut found)?;
+            assert!(found == expected);
+        }
+    }
+    Ok(())
+}

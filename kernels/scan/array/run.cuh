@@ -67,7 +67,7 @@ class Run {
     if (SEEDS_HEADS && heads != 0) start = Math::seed(initial_at(REVERSED ? __ffs(heads) - 1 : detail::highest_bit(heads)));
     for_each_row<false>([&](u32 i, Stored& value, Stored& gate) {
       const Value own = item(value, gate);
-      const bool head = heads >> i & 1, first = i == (REVERSED ? RUN - 1 : 0);
+      const bool head = has_bit(heads, i), first = i == (REVERSED ? RUN - 1 : 0);
       if (SEEDS_HEADS && head) running = start;
       running = (SEEDS_HEADS ? first && !head : first || head) ? own : Math()(running, own);
     });
@@ -80,7 +80,7 @@ class Run {
     if (REDUCES && tails == 0) return;
     for_each_row<!REDUCES>([&](u32 i, Stored& value, Stored& gate) {
       const Value own = item(value, gate);
-      const bool head = heads >> i & 1, tail = tails >> i & 1;
+      const bool head = has_bit(heads, i), tail = has_bit(tails, i);
       if (head) running = Math::seed(SEEDS_HEADS ? initial_at(i) : Math::identity());
       const Unit before = running[0];
       // The identity is shown but never combined, which could turn -0 into 0.
@@ -110,6 +110,14 @@ class Run {
   struct alignas(PACKET_BYTES % 16 == 0 ? 16 : PACKET_BYTES % 8 == 0 ? 8 : PACKET_BYTES) Packet {
     Stored row[PACKET];
   };
+
+  // Given `bits >> i & 1`, NVRTC 13.0 moves seven bits at a time into predicates. Where it then runs out
+  // of those, as for the minimum of doubles, it can take one row's bit for that of the eighth row after.
+  static __device__ __forceinline__ bool has_bit(u32 bits, u32 i) {
+    int shifted;
+    asm("shl.b32 %0, %1, %2;" : "=r"(shifted) : "r"(bits), "r"(31 - i));
+    return shifted < 0;
+  }
 
   static __device__ __forceinline__ Value item(const Stored& value, const Stored& gate) {
     Value item = Math::seed(Math::widen(value));
