@@ -85,7 +85,6 @@ TRANSFORMS = {
     "forward over reverse": lambda f: func.jacfwd(func.jacrev(f)),
     "reverse over forward": lambda f: func.jacrev(func.jacfwd(f)),
     "forward over forward": lambda f: func.jacfwd(func.jacfwd(f)),
-    "functionalize": func.functionalize,
 }
 
 
@@ -110,6 +109,11 @@ def test_tangents_that_the_compiler_would_drop_are_an_error(device):
     assert compiled(x).tolist() == [1, 2, 3]
     with pytest.raises(RuntimeError, match="kinscan's scan was compiled in forward mode"):
         dual(compiled)(x)
+
+
+def test_functionalize_is_refused_by_name():
+    with pytest.raises(NotImplementedError, match="kinscan"):
+        func.functionalize(scan)(torch.ones(3))
 
 
 def test_vmap_over_offsets_and_initial_values(device):
@@ -142,8 +146,10 @@ def test_one_compilation_serves_every_size(device):
 def test_the_operators_keep_pytorchs_rules(device):
     offsets, gates = torch.tensor([0, 2, 5], device=device), leaf(device, 5, 3)
     arguments = leaf(device, 5, 3), gates, offsets, leaf(device, 2, 3)
-    torch.library.opcheck(torch.ops.kinscan.scan, (*arguments, "recurrence", "inclusive", True))
-    detached = [own.detach() for own in (*arguments, gates)]
-    torch.library.opcheck(torch.ops.kinscan.recurrence_gradient, (*detached, False))
+    options, operators = ("recurrence", "inclusive", True), torch.ops.kinscan
+    for operator in (operators.scan, operators.recurrence):
+        torch.library.opcheck(operator, (*arguments, *options))
+    detached = [own.detach() for own in arguments]
+    torch.library.opcheck(operators.recurrence_gradient, (*detached, *options, gates.detach()))
     with pytest.raises(NotImplementedError, match="kinscan"):
-        torch.ops.kinscan.recurrence_gradient(*arguments, gates, False)
+        operators.recurrence_gradient(*arguments, *options, gates)[0].sum().backward()

@@ -37,6 +37,9 @@ class Call(NamedTuple):
     def segments(self) -> int:
         return 1 if self.offsets is None else self.offsets.shape[0] - 1
 
+    def shares_initial(self) -> bool:
+        return self.initial is not None and self.initial.dim() < self.values.dim()
+
     def check(self) -> int:
         """Returns the number of channels. It works on fake tensors too."""
         values, gates, offsets, initial, operator, _, _ = self

@@ -75,8 +75,10 @@ class Linearized:
 
     def tangent(self, values: Tensor, gates: Tensor | None, initial: Tensor | None) -> Tensor:
         change = self.square(values.to(self.gates.dtype))
-        if gates is None:
+        if self.call.gates is None:
             drive = self.times(self.weights, change)
+        elif gates is None:
+            drive = change
         else:
             drive = self.times(self.weights, gates.to(change.dtype)) + change
         initial = None if initial is None else self.square(initial)
