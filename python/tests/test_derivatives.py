@@ -3,6 +3,7 @@
 import gzip
 import math
 import runpy
+from functools import partial
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from torch.autograd import forward_ad
 from torch.testing import assert_close
 
 import kinscan
-from kinscan.torch import Ensemble, PaddedLayout, Plan, TmolLayout
+from kinscan.torch import Ensemble, PaddedLayout, Plan, TmolLayout, atoms_from_torsions
 
 FUNCTIONS = ["forward", "frames", "inverse", "log_det"]
 
@@ -144,6 +145,21 @@ def test_a_compiled_hessian_fails_only_if_it_is_differentiated(device):
     assert_close(found, hessian(rows))
     with pytest.raises(NotImplementedError, match="kinscan.*third derivative"):
         found.sum().backward()
+
+
+def test_tangents_that_the_compiler_would_drop_are_an_error(peptide):
+    rows, kinds = torch.tensor(peptide.internal()), torch.zeros(3, dtype=torch.int64)
+    for function, given in (
+        (Plan(peptide.forest), rows),
+        (partial(atoms_from_torsions, kinds), torch.ones(3, 7)),
+    ):
+        torch.compiler.reset()
+        compiled = torch.compile(lambda own, f=function: f(own * 2), backend="aot_eager")
+        with (
+            forward_ad.dual_level(),
+            pytest.raises(RuntimeError, match="kinscan was compiled in forward"),
+        ):
+            compiled(forward_ad.make_dual(given, given))
 
 
 def test_tmols_layout_has_second_derivatives_at_no_rotation(device):

@@ -107,7 +107,7 @@ def test_tangents_that_the_compiler_would_drop_are_an_error(device):
     x = torch.ones(3, device=device)
     compiled = torch.compile(lambda x: scan(x * x), backend=BACKENDS[device])
     assert compiled(x).tolist() == [1, 2, 3]
-    with pytest.raises(RuntimeError, match="kinscan's scan was compiled in forward mode"):
+    with pytest.raises(RuntimeError, match="kinscan was compiled in forward mode"):
         dual(compiled)(x)
 
 

@@ -8,7 +8,7 @@ The compiler sees only the operator, and meets the same rules when it traces thr
 
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
@@ -189,6 +189,30 @@ def register_table(
     torch.library.register_fake(f"kinscan::{name}", fake, lib=_library)
     operator: Callable[..., Tensor] = getattr(torch.ops.kinscan, name).default
     return operator
+
+
+def refuse_lost_tangents(*tensors: Tensor | None) -> None:
+    """The compiler does not see the tangents of a function's arguments, and its code drops them.
+
+    An exception from here would only make it split the graph. One from an operator stops it.
+    """
+    if not torch.compiler.is_dynamo_compiling():
+        return
+    if forward_ad._current_level < 0 or torch._C._are_functorch_transforms_active():
+        return
+    if all(own is None or forward_ad.unpack_dual(own).tangent is None for own in tensors):
+        torch.ops.kinscan.refuse(
+            "kinscan was compiled in forward mode but sees no tangent, and those of a compiled"
+            " function's arguments are lost: make the dual tensors inside it, or use torch.func.jvp",
+        )
+
+
+def refuse(cause: str) -> NoReturn:
+    raise RuntimeError(cause)
+
+
+_library.define("refuse(str cause) -> ()", tags=(torch.Tag.pt2_compliant_tag,))
+_library.impl("refuse", refuse, "CompositeImplicitAutograd")
 
 
 class Formula(Rules):

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._derivatives import Registered, Rules, Tensors
+from ._derivatives import Registered, Rules, Tensors, refuse_lost_tangents
 from ._tensors import PLAIN_TYPES, current_queue, is_watched, memory, packed
 
 # Each tensor's address, and its size in bytes.
@@ -57,6 +57,7 @@ class Operator:
 
     def __call__(self, tensors: Tensors, options: tuple[Any, ...]) -> Sequence[Tensor]:
         if is_watched() or (spans := ordinary_spans(tensors)) is None:
+            refuse_lost_tangents(*[own for own in tensors if is_real(own)])
             return self.registered(*tensors, *options)
         key = (
             options,

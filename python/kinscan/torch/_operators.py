@@ -13,7 +13,7 @@ from torch import Tensor
 
 from .._arrays import check_shape
 from .._passes import LAYOUTS
-from ._derivatives import Registered, Rules, Tensors, leading, register_table
+from ._derivatives import Registered, Rules, Tensors, leading, refuse_lost_tangents, register_table
 from ._engine import Engine
 from ._keys import KEY_TAGS, Key, find, fixed
 from ._tensors import check_reals, is_plain, widened
@@ -185,5 +185,6 @@ def run(
         return result
     check_reals(name, given)
     check_shape(name, given.shape, shapes[0], stacked=True)
+    refuse_lost_tangents(given)
     options = function, "value", len(shapes[0]), fixed(shapes[1])
     return operator(given, None, None, key.argument(given), *options)[0]

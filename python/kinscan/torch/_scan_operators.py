@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from . import _scan_derivatives as derivatives
-from ._derivatives import Registered, Rules, Tensors, leading, untraced
+from ._derivatives import Registered, Rules, Tensors, leading, refuse_lost_tangents, untraced
 from ._scan_call import Call
 from ._tensors import PLAIN_TYPES, is_watched
 
@@ -29,8 +29,7 @@ def scanned(call: Call) -> Tensor:
         if torch.is_grad_enabled():
             return apply_recorded(values, gates, initial, call)
         return compute(call)
-    if torch.compiler.is_dynamo_compiling():
-        refuse_lost_tangents(values, gates, initial)
+    refuse_lost_tangents(values, gates, initial)
     return (registered_recurrence if keeps_states(call) else registered_scan)(*call)[0]
 
 
@@ -48,20 +47,6 @@ def are_ordinary(*tensors: Tensor | None) -> bool:
         ):
             return False
     return True
-
-
-def refuse_lost_tangents(*tensors: Tensor | None) -> None:
-    """The compiler does not see the tangents of a function's arguments, and its code drops them.
-
-    An exception from here would only make it split the graph. One from an operator stops it.
-    """
-    if forward_ad._current_level < 0 or torch._C._are_functorch_transforms_active():
-        return
-    if all(own is None or forward_ad.unpack_dual(own).tangent is None for own in tensors):
-        torch.ops.kinscan.refuse(
-            "kinscan's scan was compiled in forward mode but sees no tangent, and those of a compiled"
-            " function's arguments are lost: make the dual tensors inside it, or use torch.func.jvp",
-        )
 
 
 def pulled(
@@ -193,10 +178,6 @@ def fake_scan(*arguments: Any) -> list[Tensor]:
     return [call.empty_result()]
 
 
-def refuse(cause: str) -> NoReturn:
-    raise RuntimeError(cause)
-
-
 registered_scan, registered_recurrence = (
     Registered(name, CALL, lambda *own: [Call(*own).compute()], fake_scan, ScanRules(keeps)).call
     for name, keeps in (("scan", False), ("recurrence", True))
@@ -208,7 +189,3 @@ registered_gradient = Registered(
     lambda *own: list(Call(*own[:7]).empty_gradients(own[7])),
     GradientRules(),
 ).call
-
-_library = torch.library.Library("kinscan", "FRAGMENT")
-_library.define("refuse(str cause) -> ()", tags=(torch.Tag.pt2_compliant_tag,))
-_library.impl("refuse", refuse, "CompositeImplicitAutograd")
