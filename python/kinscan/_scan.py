@@ -82,18 +82,23 @@ def linear_recurrence(
 
     Args:
         gates: Anything that broadcasts to the shape of `inputs`.
-        inputs: Floats `(n, ...)`. Integers become floats.
+        inputs: Floats `(n, ...)`. Integers and booleans become floats.
         offsets: As in `scan`.
         initial: The state before every segment, or one for each segment. Without it, a segment's
             first state is its first input.
         reverse: Takes `x[i + 1]` for `x[i - 1]`.
         device: As in `scan`.
     """
-    items, factors = _floats("inputs", inputs), _floats("gates", gates)
-    dtype = items.dtype if factors.ndim == 0 else np.promote_types(items.dtype, factors.dtype)
+    items, factors = _floats_or_mask("inputs", inputs), _floats_or_mask("gates", gates)
     check_gates(factors.shape, items.shape)
+    wanted = items.dtype if factors.ndim == 0 else np.promote_types(items.dtype, factors.dtype)
+    if wanted.kind == "b":
+        wanted = np.dtype(np.float64)
+    # A gate such as 0.9999 would round to 1 in half precision.
+    dtype = np.promote_types(wanted, np.float32) if factors.ndim == 0 else wanted
     items, factors = packed(items, dtype), packed(np.broadcast_to(factors, items.shape), dtype)
-    return _run(items, factors, offsets, initial, "recurrence", "inclusive", reverse, device)
+    states = _run(items, factors, offsets, initial, "recurrence", "inclusive", reverse, device)
+    return states.astype(wanted, copy=False)
 
 
 def check_operator(operator: str) -> None:
@@ -145,11 +150,11 @@ def _run(
     return output
 
 
-def _floats(name: str, value: ArrayLike) -> NDArray[Any]:
+def _floats_or_mask(name: str, value: ArrayLike) -> NDArray[Any]:
     array = np.asarray(value)
     if array.dtype.kind == "b":
-        # The narrowest float, so that a mask leaves the choice of precision to the other array.
-        return array.astype(np.float16)
+        # A mask leaves the choice of precision to the other array.
+        return array
     return packed(array, np.float16) if array.dtype.char == "e" else reals(name, array)
 
 

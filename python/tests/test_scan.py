@@ -67,6 +67,19 @@ def test_the_recurrence_discounts_rewards(device: str) -> None:
     assert states.tolist() == [[1, 11], [1, 23]]
 
 
+@pytest.mark.parametrize(("given", "wanted"), [("f2", "f2"), ("?", "f8"), ("i4", "f8")])
+def test_a_number_as_gate_is_not_rounded_to_half_precision(given: str, wanted: str) -> None:
+    states = kinscan.linear_recurrence(0.9999, np.ones(5000, given))
+    assert states.dtype == wanted
+    assert float(states[-1]) == pytest.approx((1 - 0.9999**5000) / 0.0001, rel=0.001)
+
+
+def test_masks_alone_count_exactly() -> None:
+    mask = np.ones(5001, bool)
+    assert_array_equal(kinscan.linear_recurrence(mask, mask), np.arange(1.0, 5002), strict=True)
+    assert kinscan.linear_recurrence(mask, mask.astype("f4")).dtype == "f4"
+
+
 @pytest.mark.parametrize(("operator", "rows"), [("matrix_product", 4), ("rigid_product", 3)])
 def test_matrices_multiply_earlier_by_later(device: str, operator: Any, rows: int) -> None:
     matrices = np.tile(np.eye(4), (41, 1, 1))
