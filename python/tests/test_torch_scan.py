@@ -172,6 +172,12 @@ def test_a_number_as_gate_is_not_rounded_to_half_precision(device):
     assert returns[0].item() == pytest.approx((1 - 0.999**1000) / 0.001, rel=0.005)
 
 
+def test_integer_rewards_pass_a_mask_as_floats(device):
+    rewards = torch.tensor([1, 2, 3, 4], device=device)
+    returns = linear_recurrence(rewards != 2, rewards, reverse=True)
+    assert_close(returns.cpu(), torch.tensor([3.0, 2, 7, 4]))
+
+
 def test_strided_and_unaligned_tensors(device):
     torch.manual_seed(0)
     whole = torch.randint(-9, 9, (4001, 10), device=device).float()

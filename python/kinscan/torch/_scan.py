@@ -57,7 +57,8 @@ def linear_recurrence(
     """The states `x[i] = gates[i] * x[i - 1] + inputs[i]` of each segment, differentiably.
 
     The arguments are those of `kinscan.linear_recurrence`, and `offsets` is as in `scan`. The result
-    has the type of `gates * inputs`. Half precision is accumulated in float32.
+    has the type of `gates * inputs`, or the default float type if neither has floats. Half precision is
+    accumulated in float32.
     """
     check_type("inputs", inputs, Tensor)
     if isinstance(gates, int | float):
@@ -65,6 +66,8 @@ def linear_recurrence(
         dtype = inputs.dtype if inputs.is_floating_point() else torch.get_default_dtype()
         gates = inputs.new_full((), gates, dtype=accumulated(dtype))
     check_type("gates", gates, Tensor)
+    if not (inputs.is_floating_point() or gates.is_floating_point()):
+        gates = gates.to(torch.promote_types(gates.dtype, torch.get_default_dtype()))
     dtype = wanted = inputs.dtype
     if gates.dtype is not dtype:
         dtype = torch.promote_types(gates.dtype, dtype)
