@@ -143,6 +143,20 @@ def test_one_compilation_serves_every_size(device):
     assert counter.frame_count == 1
 
 
+def test_one_compilation_serves_every_number_as_gate_and_initial_value(device):
+    def returns(discount, rewards, last):
+        return linear_recurrence(discount, rewards, initial=last, reverse=True)
+
+    torch.compiler.reset()
+    counter = CompileCounterWithBackend(BACKENDS[device])
+    compiled = torch.compile(returns, backend=counter, dynamic=True, fullgraph=True)
+    rewards = leaf(device, 7)
+    for discount, last in [(0.9, 0.3), (0.99, -2.1), (0.999, 4.7)]:
+        found, expected = (own(discount, rewards, last) for own in (compiled, returns))
+        assert_close(found, expected, rtol=1e-14, atol=1e-14)
+    assert counter.frame_count == 1
+
+
 def test_the_operators_keep_pytorchs_rules(device):
     offsets, gates = torch.tensor([0, 2, 5], device=device), leaf(device, 5, 3)
     arguments = leaf(device, 5, 3), gates, offsets, leaf(device, 2, 3)

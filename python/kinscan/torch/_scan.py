@@ -64,7 +64,7 @@ def linear_recurrence(
     if isinstance(gates, int | float):
         # A gate such as 0.999 would round to 1 in half precision.
         dtype = inputs.dtype if inputs.is_floating_point() else torch.get_default_dtype()
-        gates = inputs.new_full((), gates, dtype=accumulated(dtype))
+        gates = _as_tensor(gates, inputs, accumulated(dtype))
     check_type("gates", gates, Tensor)
     if not (inputs.is_floating_point() or gates.is_floating_point()):
         gates = gates.to(torch.promote_types(gates.dtype, torch.get_default_dtype()))
@@ -105,6 +105,15 @@ def _offsets(offsets: Tensor | None) -> Tensor | None:
     return offsets
 
 
+def _as_tensor(value: Tensor | float, beside: Tensor, dtype: torch.dtype) -> Tensor:
+    if isinstance(value, Tensor):
+        return value.to(dtype)
+    if isinstance(value, float) and torch.compiler.is_compiling():
+        # The compiler keeps a factor symbolic, but compiles `new_full` again for every number.
+        return beside.new_ones((), dtype=dtype) * value
+    return beside.new_full((), value, dtype=dtype)
+
+
 def _starts(initial: Tensor | float | None, values: Tensor, operator: str) -> Tensor | None:
     """One row of initial values, or one for each segment, in the type that is accumulated."""
     if initial is None:
@@ -119,11 +128,7 @@ def _starts(initial: Tensor | float | None, values: Tensor, operator: str) -> Te
         )
     if not fits:
         raise TypeError(f"initial has a type that does not fit values of {values.dtype}")
-    starts = (
-        initial.to(dtype)
-        if isinstance(initial, Tensor)
-        else values.new_full((), initial, dtype=dtype)
-    )
+    starts = _as_tensor(initial, values, dtype)
     if starts.dim() == 0 and operator not in MATRIX_SHAPES:
         return starts.expand(values.shape[1:])
     return starts
