@@ -6,6 +6,8 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use kinscan::Error;
+use kinscan::cuda::Device;
+use kinscan::kinematics::Plan;
 use kinscan::protein::{
     BuildOptions, InternalCoordinates, Protein, Sequence, TorsionName, TorsionTable,
 };
@@ -81,16 +83,20 @@ fn check_mending(mut structure: Structure, seed: usize) {
 
 /// Any structure has a forest that gives its positions back, and a torsion table.
 fn check_protein(protein: &Protein) {
-    let mut rebuilt = protein.clone();
-    rebuilt.set_internal(&protein.internal()).unwrap();
+    // Not by `set_internal`, where rounding may decide whether a gap is taken across a periodic box.
+    let mut rebuilt = protein.positions().to_vec();
+    let mut plan = Plan::new(protein.forest(), &Device::Cpu).unwrap();
+    plan.forward(&protein.internal(), &mut rebuilt).unwrap();
     let old = protein.positions().as_flattened();
     let size = old.iter().fold(1.0, |size: f64, along| size.max(along.abs()));
-    for (new, old) in rebuilt.positions().as_flattened().iter().zip(old) {
+    for (new, old) in rebuilt.as_flattened().iter().zip(old) {
         assert!((new - old).abs() <= 1e-9 * size, "{old} came back as {new}");
     }
     TorsionTable::write_rows(Vec::new(), "", protein).unwrap();
     for torsion in protein.rotatable_torsions() {
-        assert!(torsion.atoms.windows(2).all(|pair| pair[0] != pair[1]) && torsion.value.is_finite());
+        assert!(
+            torsion.atoms.windows(2).all(|pair| pair[0] != pair[1]) && torsion.value.is_finite()
+        );
     }
 }
 

@@ -169,8 +169,15 @@ class Protein(Versioned):
 
         Atoms keep their order, and their PDB labels if they have any. Others are named C1, C2, O3
         and so on, in residue A:1, which is called UNL. Aromatic rings get alternating bond orders.
+        Such a molecule keeps its isotopes, radicals, title and properties when it is written as SDF.
         """
-        return cls.from_arrays(*_tables.rdkit_tables(molecule, conformer))
+        atoms, positions, bonds = _tables.rdkit_tables(molecule, conformer)
+        if (record := _tables.rdkit_record(molecule, conformer)) is None:
+            return cls.from_arrays(atoms, positions, bonds)
+        with warnings.catch_warnings():
+            # The text would only repeat what has been said of the molecule.
+            warnings.simplefilter("ignore")
+            return cls.from_text(record).with_positions(positions)
 
     @classmethod
     def build(

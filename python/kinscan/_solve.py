@@ -105,7 +105,11 @@ def fit(
         "reach": reach,
         "closure_weight": closure_weight,
     }
-    fitted, report, renamed, strains = _native.fit(protein._native, goal, weights, arguments)
+    fitted, report, (renamed, unpaired), strains = _native.fit(
+        protein._native, goal, weights, arguments
+    )
+    if unpaired:
+        warnings.warn(unpaired, stacklevel=2)
     if renamed:
         warnings.warn(f"{renamed} residues are matched to one of another name", stacklevel=2)
     for strain in strains:

@@ -1,8 +1,10 @@
 """Other libraries' atoms, as the columns that the extension makes a protein of."""
 
 import difflib
+import io
 import string
 import warnings
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -33,10 +35,11 @@ DEFAULTS: dict[str, Any] = {
 
 
 def _text(cell: Any) -> str:
-    """A data frame has None or NaN for a blank, and makes numbers of labels that look like them."""
+    """A data frame has None, NaN or NA for a blank, and makes numbers of labels that look like them."""
     if isinstance(cell, float):
         return "" if np.isnan(cell) else f"{cell:g}"
-    return "" if cell is None else cell.decode() if isinstance(cell, bytes) else str(cell)
+    is_blank = cell is None or type(cell).__name__ == "NAType"
+    return "" if is_blank else cell.decode() if isinstance(cell, bytes) else str(cell)
 
 
 def _spread(name: str, value: Any, count: int) -> NDArray[Any]:
@@ -131,6 +134,7 @@ def padded_columns(
         check_shape("b_factors", factors.shape, (count, width)[: factors.ndim])
     places[..., 3] = factors[:, None] if factors.ndim == 1 else factors
     places[..., 4] = present != 0
+    check_unit(places[present != 0][:, :3])
 
     # The labels of a row that is padding may be anything.
     rows = np.flatnonzero(present.any(-1))
@@ -156,6 +160,17 @@ def padded_columns(
     return list(zip(codes, labels, numbers, strict=True)), places[rows]
 
 
+def rdkit_record(molecule: Any, conformer: int) -> str | None:
+    """An unlabelled molecule as SDF, which also holds its isotopes, radicals, title and properties."""
+    from rdkit import Chem
+
+    if any(atom.GetPDBResidueInfo() for atom in molecule.GetAtoms()):
+        return None
+    with Chem.SDWriter(text := io.StringIO()) as writer:
+        writer.write(molecule, conformer)
+    return text.getvalue()
+
+
 def rdkit_tables(molecule: Any, conformer: int) -> tuple[dict[str, Any], Doubles, dict[str, Any]]:
     """An RDKit molecule's atoms, positions and bonds."""
     from rdkit import Chem
@@ -171,7 +186,7 @@ def rdkit_tables(molecule: Any, conformer: int) -> tuple[dict[str, Any], Doubles
     molecule = Chem.Mol(molecule)
     Chem.KekulizeIfPossible(molecule)
 
-    rows = []
+    rows, added = [], Counter[Any]()
     for atom in molecule.GetAtoms():
         # Hydrogens that RDKit added to a protein have no labels, and join their neighbour's residue.
         own = atom.GetPDBResidueInfo()
@@ -185,6 +200,10 @@ def rdkit_tables(molecule: Any, conformer: int) -> tuple[dict[str, Any], Doubles
             row["residue_number"], row["altloc"] = residue.GetResidueNumber(), residue.GetAltLoc()
             row["insertion_code"] = residue.GetInsertionCode()
             row["hetero"] = residue.GetIsHeteroAtom()
+        if residue and not own:
+            # Numbered through the whole molecule, they would outgrow the four columns of PDB.
+            added[key := (row["chain"], row["residue_number"], row["insertion_code"])] += 1
+            row["name"] = f"H{100 + added[key]}"
         if own:
             row["name"], row["occupancy"] = own.GetName(), own.GetOccupancy()
             row["b_factor"] = own.GetTempFactor()

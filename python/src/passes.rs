@@ -151,7 +151,7 @@ impl Passes {
         output: &Bound<'_, PyAny>,
     ) -> PyResult<()> {
         let py = output.py();
-        let arrays = inputs.iter().map(|own| own.extract().map_err(PyErr::from));
+        let arrays = inputs.iter().map(|own| own.extract());
         let arrays = arrays.collect::<PyResult<Vec<PyReadonlyArrayDyn<'_, T>>>>()?;
         let inputs = arrays.iter().map(|own| own.as_slice()).collect::<Result<Vec<_>, _>>()?;
         let mut output: PyReadwriteArrayDyn<'_, T> = output.extract()?;

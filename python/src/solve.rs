@@ -40,8 +40,10 @@ pub struct FitReport {
     outcome: &'static str,
 }
 
-/// The fitted protein, the report, how many matched residues have different names, and a description of
-/// each link that was strained.
+/// How many matched residues have different names, and which ligands found no partner.
+type Doubts = (usize, Option<String>);
+
+/// The fitted protein, the report, the doubts about the pairing, and a description of each strained link.
 #[pyfunction]
 pub fn fit(
     py: Python<'_>,
@@ -49,7 +51,7 @@ pub fn fit(
     goal: Goal<'_>,
     weights: PyReadonlyArrayDyn<'_, f64>,
     arguments: FitArguments,
-) -> PyResult<(Protein, FitReport, usize, Vec<String>)> {
+) -> PyResult<(Protein, FitReport, Doubts, Vec<String>)> {
     let (other, positions) = match &goal {
         Goal::Protein(other) => (Some(other.get().0.clone()), Vec::new()),
         Goal::Positions(positions) => (None, rows(positions)?.to_vec()),
@@ -69,6 +71,7 @@ pub fn fit(
             }
         };
         // Homologues are expected to differ.
+        let unpaired = target.describe_unpaired_ligands(&protein.0);
         let renamed =
             if pairing.by == solve::PairBy::Sequence { 0 } else { target.renamed_residue_count() };
         let mut options = FitOptions::default();
@@ -93,7 +96,7 @@ pub fn fit(
         };
         let [fitted] = moving;
         let strains = fitted.describe_strains(&targets[0].strained_links(&protein.0, &fitted)?);
-        Ok((Protein(fitted), report, renamed, strains))
+        Ok((Protein(fitted), report, (renamed, unpaired), strains))
     })
 }
 

@@ -331,7 +331,7 @@ impl TableOutput {
         let plain = without(&self.path, "gz");
         if ["npy", "xtc", "dcd"].iter().any(|it| has_extension(&plain, it)) {
             return Err(usage(format!(
-                "{shown}: this output is a table; only with --trajectory can it be a plain .npy file"
+                "{shown}: this output is a table; write .csv, or with --trajectory a plain .npy file"
             )));
         }
         if ["tsv", "xlsx", "xls", "ods", "parquet"].iter().any(|it| has_extension(&plain, it)) {

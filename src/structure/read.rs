@@ -60,9 +60,14 @@ fn parse(source: &mut dyn Read, expected_atoms: usize, is_pqr: bool) -> Result<S
         expected_atoms,
         opening: Vec::new(),
         top: Vec::new(),
+        doubt: None,
         last_atom: (0, 0),
     };
-    let lines = parse_lines(source, &mut parser)?;
+    let lines = parse_lines(source, &mut parser);
+    if let Some((line, cause)) = parser.doubt {
+        return Err(fault(Some(line), cause));
+    }
+    let lines = lines?;
     let ended = match &mut parser.reader {
         Reader::Mmcif(mmcif) => mmcif.end_of_file(),
         Reader::Sdf(sdf) => sdf.end_of_file(),
@@ -102,6 +107,8 @@ struct AnyFormat {
     opening: Vec<Vec<u8>>,
     /// The file's very first lines, which may be a molecule's header.
     top: Vec<Vec<u8>>,
+    /// A line of the first three that is a bad record if the file is PDB, but may be another format's title.
+    doubt: Option<(usize, String)>,
     /// The numbers of atoms and of bytes, as of the last bufferful that had an atom.
     last_atom: (usize, u64),
 }
@@ -111,6 +118,18 @@ impl LineParser for AnyFormat {
     fn line(&mut self, line: &[u8], complete: bool) -> Result<(), String> {
         if matches!(&self.reader, Reader::Pdb(pdb) if pdb.atom_count() == 0) {
             self.recognise(line)?;
+            if let Reader::Pdb(pdb) = &mut self.reader {
+                match &self.doubt {
+                    Some((_, cause)) if self.top.len() > 3 => return Err(cause.clone()),
+                    Some(_) => {}
+                    None if self.top.len() > 3 => pdb.line(line, complete)?,
+                    None => {
+                        self.doubt = pdb.line(line, complete).err().map(|it| (self.top.len(), it))
+                    }
+                }
+                return Ok(());
+            }
+            self.doubt = None;
         }
         match &mut self.reader {
             Reader::Pdb(pdb) => pdb.line(line, complete),

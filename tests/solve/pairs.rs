@@ -141,3 +141,51 @@ fn many_disulfides_close_in_any_order() {
         assert!(report.closure_stretch < 1e-3 && report.iterations < 200, "{report:?}");
     }
 }
+
+/// A molecule from SDF, with its atoms along a helix and these bonds among them.
+fn molecule(elements: &[&str], bonds: &[[usize; 2]]) -> Protein {
+    let mut text =
+        format!("\n\n\n{:3}{:3}  0  0  0  0  0  0  0  0999 V2000\n", elements.len(), bonds.len());
+    for (atom, element) in (0..).map(f64::from).zip(elements) {
+        text += &format!("{:10.4}{:10.4}{atom:10.4} {element:3} 0  0\n", atom.sin(), atom.cos());
+    }
+    bonds.iter().for_each(|[first, second]| text += &format!("{first:3}{second:3}  1  0\n"));
+    Protein::new(Structure::from_bytes((text + "M  END\n").as_bytes()).unwrap())
+}
+
+#[test]
+fn numbers_in_place_of_names_pair_no_hydrogen_and_no_other_molecule() {
+    let one = molecule(&["C", "C", "O", "H", "H"], &[[1, 2], [2, 3], [3, 4], [1, 5]]);
+    let reordered = molecule(&["C", "C", "O", "H", "H"], &[[1, 2], [2, 3], [3, 5], [1, 4]]);
+    assert_eq!(Target::paired(&one, &reordered, &Pairing::default()).unwrap().atoms(), [0, 1, 2]);
+    let other = molecule(&["C", "C", "N"], &[[1, 2], [2, 3]]);
+    let refusal = Target::paired(&one, &other, &Pairing::default()).unwrap_err().to_string();
+    assert!(refusal.contains("no single molecule with the same bonds"), "{refusal}");
+}
+
+#[test]
+fn a_ligand_that_comes_twice_pairs_within_its_chain() {
+    let text = |chain: char| {
+        let atoms = [
+            ("ALA", 1, "N", 0.0),
+            ("ALA", 1, "CA", 1.4),
+            ("ALA", 1, "C", 2.8),
+            ("MOH", 9, "C", 9.0),
+            ("MOH", 9, "O", 10.4),
+        ];
+        let y = if chain == 'A' { 0.0 } else { 20.0 };
+        let line = |(residue, number, name, x): (&str, i32, &str, f64)| {
+            let record = if number == 1 { "ATOM  " } else { "HETATM" };
+            format!(
+                "{record}    1  {name:3} {residue} {chain}{number:4}    {x:8.3}{y:8.3}{:8.3}\n",
+                x.sin()
+            )
+        };
+        atoms.map(line).concat()
+    };
+    let dimer = Protein::new(Structure::from_bytes((text('A') + &text('B')).as_bytes()).unwrap());
+    let target =
+        Target::paired(&dimer, &dimer, &pairing(PairBy::Order, &[["A", "B"], ["B", "A"]])).unwrap();
+    assert_eq!(target.positions(), [&dimer.positions()[5..], &dimer.positions()[..5]].concat());
+    assert_eq!(target.describe_unpaired_ligands(&dimer), None);
+}

@@ -162,3 +162,25 @@ fn conformers_are_records_and_a_mol_file_holds_one() {
     let refused = read(CLEAN_PDB).write_to(Vec::new(), Format::Sdf).unwrap_err();
     assert_has(&refused.to_string(), &["SDF"]);
 }
+
+#[test]
+fn a_title_or_a_data_item_may_look_like_a_record() {
+    let table = &ACETATE[ACETATE.find("  5  4").unwrap()..ACETATE.find("> <score>").unwrap()];
+    for text in [ACETATE.replace("acetate", "ATOM 3"), ACETATE.replace("-7.5\n", table)] {
+        assert_eq!(written(&read(&text), Format::Sdf), text);
+    }
+    assert_has(&refusal("ATOM 3\nREMARK\nREMARK\nREMARK\n"), &["line 1", "truncated"]);
+}
+
+#[test]
+fn a_selection_keeps_stereo_groups() {
+    let groups =
+        "M  V30 BEGIN COLLECTION\nM  V30 MDLV30/STEREL1 ATOMS=(2 7 9)\nM  V30 END COLLECTION\n";
+    let text = CYANIDE
+        .replace(" N ", " H ")
+        .replace("M  V30 END CTAB", &format!("{groups}M  V30 END CTAB"));
+    let mut selection = Selection::default();
+    selection.hydrogens = false;
+    let text = written(&read(text).select(&selection).unwrap(), Format::Sdf);
+    assert_has(&text, &["STEREL1 ATOMS=(1 7)\nM  V30 END COLLECTION\nM  V30 END CTAB\nM  END"]);
+}

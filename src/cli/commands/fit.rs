@@ -133,6 +133,7 @@ impl Fit {
             let residues = count(renamed, "residue");
             say("warning", format_args!("the target has another name for {residues}; {advice}"));
         }
+        target.describe_unpaired_ligands(protein).iter().for_each(|text| say("warning", text));
         if self.atom_names.is_empty() {
             return Ok(target);
         }

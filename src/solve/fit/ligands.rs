@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use foldhash::fast::FixedState;
 
 use crate::protein::Protein;
-use crate::structure::Model;
+use crate::structure::{Model, Name};
 
 /// The most tries at matching two ligands. Only contrived graphs need more than a few for each atom.
 const MOST_TRIES: usize = 100_000;
@@ -64,6 +64,11 @@ impl Ligand {
         }
         let formula = colours.iter().copied().fold(0, u64::wrapping_add);
         Self { residue, atoms, neighbours, colours, formula }
+    }
+
+    /// Whether its atoms' names are only their numbers in a list, as those from SDF or RDKit are.
+    fn is_unnamed(&self, protein: &Protein) -> bool {
+        protein.structure().residues()[self.residue].name == "UNL"
     }
 
     /// Whether `images`, which has an atom of `other` for some of these, keeps this atom's bonds.
@@ -123,15 +128,16 @@ impl Ligand {
 /// Mends `partners`, which has each atom's partner by name, for the ligands of two models.
 ///
 /// Two ligands with the same bonds pair by those bonds if their names pair them otherwise, or if neither
-/// has a partner and each is the only such one in its model.
+/// has a partner and each is the only such one in its chain, or else in its model. It returns the
+/// residues of those that are left with no partner, though the goal has ligands to spare.
 pub(super) fn pair_by_bonds(
     proteins: [&Protein; 2],
     models: &[Model; 2],
     partners: &mut [Option<usize>],
-) {
+) -> Vec<usize> {
     let own = Ligand::all(proteins[0], &models[0]);
     if own.is_empty() {
-        return;
+        return Vec::new();
     }
     let others = Ligand::all(proteins[1], &models[1]);
     let places: HashMap<usize, usize> = others.iter().map(|it| it.residue).zip(0..).collect();
@@ -140,21 +146,43 @@ pub(super) fn pair_by_bonds(
         places.get(&proteins[1].residue_of(partner)).copied()
     };
     let mut matches: Vec<Option<usize>> = own.iter().map(named).collect();
-    let mut is_taken = vec![false; others.len()];
-    matches.iter().flatten().for_each(|&other| is_taken[other] = true);
-    let mut spare = HashMap::<u64, [Vec<usize>; 2]>::default();
-    for (index, ligand) in own.iter().enumerate().filter(|it| matches[it.0].is_none()) {
-        spare.entry(ligand.formula).or_default()[0].push(index);
-    }
-    for (index, ligand) in others.iter().enumerate().filter(|it| !is_taken[it.0]) {
-        spare.entry(ligand.formula).or_default()[1].push(index);
-    }
-    for [ones, others] in spare.values() {
-        if let ([one], [other]) = (&ones[..], &others[..]) {
-            matches[*one] = Some(*other);
+    for (ligand, found) in own.iter().zip(&mut matches) {
+        let other = found.map(|it| &others[it]);
+        if ligand.is_unnamed(proteins[0]) || other.is_some_and(|it| it.is_unnamed(proteins[1])) {
+            // Such names say nothing of a hydrogen, nor of any atom of another molecule.
+            *found = found.filter(|&it| others[it].formula == ligand.formula);
+            let atoms = proteins[0].structure().atoms();
+            let is_void = |&atom: &usize| found.is_none() || atoms[atom].element.is_hydrogen();
+            proteins[0].atoms_at(ligand.residue).filter(is_void).for_each(|it| partners[it] = None);
         }
     }
-    for (ligand, other) in own.iter().zip(matches).filter_map(|(own, it)| Some((own, &others[it?])))
+    let chain = |side: usize, atom: usize| {
+        let structure = proteins[side].structure();
+        structure.chains()[structure.chain_of(atom)].id
+    };
+    let polymer = models[0].atoms().filter(|&atom| proteins[0].is_in_polymer(atom));
+    let chains: HashMap<Name, Name> =
+        polymer.filter_map(|atom| Some((chain(0, atom), chain(1, partners[atom]?)))).collect();
+    let mut is_taken = vec![false; others.len()];
+    matches.iter().flatten().for_each(|&other| is_taken[other] = true);
+    for by_chain in [true, false] {
+        let mut spare = HashMap::<(u64, Option<Name>), [Vec<usize>; 2]>::default();
+        for (index, ligand) in own.iter().enumerate().filter(|it| matches[it.0].is_none()) {
+            let goal = chains.get(&chain(0, ligand.atoms[0])).copied().filter(|_| by_chain);
+            spare.entry((ligand.formula, goal)).or_default()[0].push(index);
+        }
+        for (index, ligand) in others.iter().enumerate().filter(|it| !is_taken[it.0]) {
+            let goal = by_chain.then(|| chain(1, ligand.atoms[0]));
+            spare.entry((ligand.formula, goal)).or_default()[1].push(index);
+        }
+        for [ones, others] in spare.values() {
+            if let ([one], [other]) = (&ones[..], &others[..]) {
+                (matches[*one], is_taken[*other]) = (Some(*other), true);
+            }
+        }
+    }
+    for (ligand, other) in
+        own.iter().zip(&matches).filter_map(|(own, &it)| Some((own, &others[it?])))
     {
         let paired = Vec::from_iter(
             ligand.atoms.iter().map(|&it| other.atoms.binary_search(&partners[it]?).ok()),
@@ -174,4 +202,7 @@ pub(super) fn pair_by_bonds(
             partners[atom] = image.map(|image| other.atoms[image]);
         }
     }
+    let is_left = |ligand: &&Ligand| ligand.atoms.iter().all(|&atom| partners[atom].is_none());
+    let has_spares = is_taken.contains(&false);
+    own.iter().filter(is_left).filter(|_| has_spares).map(|ligand| ligand.residue).collect()
 }

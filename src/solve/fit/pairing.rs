@@ -60,8 +60,11 @@ struct Sides<'a> {
     chains: &'a [[Name; 2]],
 }
 
-/// For each of the protein's atoms, the goal's atom that it goes with.
-pub(super) fn partners(proteins: [&Protein; 2], pairing: &Pairing) -> Result<Vec<Option<usize>>> {
+/// For each of the protein's atoms, the goal's atom that it goes with; and the ligands that found none.
+pub(super) fn partners(
+    proteins: [&Protein; 2],
+    pairing: &Pairing,
+) -> Result<(Vec<Option<usize>>, Vec<usize>)> {
     let structures @ [own, goal] = proteins.map(Protein::structure);
     check_chains(structures, &pairing.chains)?;
     let (needed, given) = (own.models().len(), goal.models().len());
@@ -70,7 +73,7 @@ pub(super) fn partners(proteins: [&Protein; 2], pairing: &Pairing) -> Result<Vec
             "the target has {given} models, but must have one, or one for each of {needed}"
         )));
     }
-    let mut partners = vec![None; own.atoms().len()];
+    let (mut partners, mut unpaired) = (vec![None; own.atoms().len()], Vec::new());
     for (&one, &other) in own.models().iter().zip(goal.models().iter().cycle()) {
         let sides = Sides { proteins, models: [one, other], chains: &pairing.chains };
         match pairing.by {
@@ -78,14 +81,15 @@ pub(super) fn partners(proteins: [&Protein; 2], pairing: &Pairing) -> Result<Vec
             PairBy::Order => sides.by_residues(&sides.in_order()?, false, &mut partners),
             PairBy::Sequence => sides.by_residues(&sides.aligned()?, true, &mut partners),
         }
-        pair_by_bonds(proteins, &sides.models, &mut partners);
+        unpaired.extend(pair_by_bonds(proteins, &sides.models, &mut partners));
     }
     for chain in own.chains().iter().filter(|_| !pairing.chains.is_empty()) {
         if pairing.chains.iter().all(|pair| pair[0] != chain.id) {
             partners[chain.atoms()].fill(None);
+            unpaired.retain(|residue| !chain.residues().contains(residue));
         }
     }
-    Ok(partners)
+    Ok((partners, unpaired))
 }
 
 fn check_chains(structures: [&Structure; 2], chains: &[[Name; 2]]) -> Result<()> {

@@ -15,6 +15,7 @@ pub struct Target {
     positions: Vec<[f64; 3]>,
     weights: Vec<f64>,
     renamed_residue_count: usize,
+    unpaired_ligands: Vec<usize>,
     /// Whether atoms were paired by their names, which symmetric atoms may have either way round.
     pub(super) is_named: bool,
 }
@@ -44,7 +45,14 @@ impl Target {
             return refuse("the target has no atom with a weight above 0".into());
         }
         let (atoms, positions, weights) = entries.into_iter().collect();
-        Ok(Self { atoms, positions, weights, renamed_residue_count: 0, is_named: false })
+        Ok(Self {
+            atoms,
+            positions,
+            weights,
+            renamed_residue_count: 0,
+            unpaired_ligands: Vec::new(),
+            is_named: false,
+        })
     }
 
     /// The positions in `goal` of the atoms that have the same name there, in the residues that `pairing`
@@ -69,10 +77,17 @@ impl Target {
     /// If no atom matches, a chain is missing or paired twice, chains that must pair differ in length
     /// or in sequence, or `goal` has several models but fewer than the protein.
     pub fn paired(protein: &Protein, goal: &Protein, pairing: &Pairing) -> Result<Self> {
-        let partners = partners([protein, goal], pairing)?;
+        let (partners, unpaired_ligands) = partners([protein, goal], pairing)?;
         let pairs = || (0..).zip(&partners).filter_map(|(atom, &other)| Some((atom, other?)));
         let (own, other) = (protein.structure(), goal.structure());
         if pairs().next().is_none() {
+            if !unpaired_ligands.is_empty()
+                && own.atoms().iter().enumerate().all(|it| !protein.is_in_polymer(it.0))
+            {
+                return Err(Error::InvalidInput(
+                    "the target has no single molecule with the same bonds".into(),
+                ));
+            }
             let [own, goal] = [own, other].map(|it| it.describe_atom(0));
             let what =
                 if pairing.by == PairBy::Label { "chain, residue number and name" } else { "name" };
@@ -94,7 +109,12 @@ impl Target {
         let mut renamed: Vec<_> = renamed.map(|pair| own.residue_of(pair.0)).collect();
         renamed.dedup();
         let entries = pairs().map(|(atom, other)| (atom, goal.positions()[other], 1.0));
-        Ok(Self { renamed_residue_count: renamed.len(), is_named: true, ..Self::new(entries)? })
+        Ok(Self {
+            renamed_residue_count: renamed.len(),
+            unpaired_ligands,
+            is_named: true,
+            ..Self::new(entries)?
+        })
     }
 
     /// As [`paired`](Self::paired), by chain, residue number and insertion code.
@@ -122,8 +142,13 @@ impl Target {
         let entries = self.atoms.iter().zip(self.positions).zip(self.weights);
         let weighted =
             entries.map(|((&atom, position), weight)| (atom, position, weight * factor(atom)));
-        let Self { renamed_residue_count, is_named, .. } = self;
-        Ok(Self { renamed_residue_count, is_named, ..Self::new(weighted)? })
+        let Self { renamed_residue_count, is_named, ref unpaired_ligands, .. } = self;
+        Ok(Self {
+            renamed_residue_count,
+            is_named,
+            unpaired_ligands: unpaired_ligands.clone(),
+            ..Self::new(weighted)?
+        })
     }
 
     /// Rising indices into the protein's atoms.
@@ -145,6 +170,18 @@ impl Target {
     /// the two structures are numbered differently.
     pub fn renamed_residue_count(&self) -> usize {
         self.renamed_residue_count
+    }
+
+    /// A warning, if some of `protein`'s ligands got no target though the goal has ligands to spare.
+    pub fn describe_unpaired_ligands(&self, protein: &Protein) -> Option<String> {
+        let (structure, count) = (protein.structure(), self.unpaired_ligands.len());
+        let first = structure.residues().get(*self.unpaired_ligands.first()?)?.atoms().start;
+        let others =
+            if count > 1 { format!(", nor for {} more", count - 1) } else { String::new() };
+        Some(format!(
+            "the target has no single ligand with the same bonds as that of {}{others}",
+            structure.describe_atom(first)
+        ))
     }
 
     /// The metal bonds and other declared links that a fit to this target has strained, in moving the

@@ -51,15 +51,13 @@ pub fn carried(structure: &Structure, model: &Model, carried: &Carried) -> Resul
     Ok(record)
 }
 
-/// Keeps the charges, radicals and isotopes of the atoms that are left. Any other property may name
-/// what has gone.
+/// Keeps the charges, radicals, isotopes and stereo groups of the atoms that are left. Any other
+/// property may name what has gone.
 fn renumber_properties(record: &mut Record, places: &[Option<usize>]) {
-    let lists = std::mem::take(&mut record.properties).into_iter().filter(|it| v2000::is_list(it));
-    if let Some(state) = &mut record.v3000 {
-        state.other_counts = [0; 2];
-        return;
+    if record.v3000.is_some() {
+        return v3000::keep_stereo_groups(record);
     }
-    for line in lists {
+    for line in std::mem::take(&mut record.properties).into_iter().filter(|it| v2000::is_list(it)) {
         let renumbered = |[id, value]: [i32; 2]| Some([places[id as usize - 1]? as i32 + 1, value]);
         let entries = v2000::entries(&line).into_iter().flatten().filter_map(renumbered);
         record.properties.extend(v2000::list(&line[..6], &Vec::from_iter(entries)));
@@ -76,7 +74,10 @@ pub fn made(
     let atoms = &structure.atoms()[model.atoms()];
     let mut record = Record::default();
     let residues = &structure.residues()[model.residues()];
-    if let [only] = residues {
+    // Any other title might be taken for a separator, or for another format.
+    if let [only] = residues
+        && only.name.as_bytes().iter().all(u8::is_ascii_alphanumeric)
+    {
         record.header[0] = only.name.as_bytes().into();
     }
     for (id, link) in (1..).zip(bonds) {

@@ -59,7 +59,10 @@ impl Reader {
         if is_separator {
             return self.end_record();
         }
-        if record.has_ended && is_counts(line, 0) {
+        // A data item runs to the next blank line, and may itself hold a table.
+        let mut last_item =
+            record.data.iter().rev().take_while(|line| !line.trim_ascii().is_empty());
+        if record.has_ended && is_counts(line, 0) && !last_item.any(|line| line.starts_with(b">")) {
             // MOL files that were joined have no separators. What passed for data is a header.
             if record.data.iter().any(|line| line.starts_with(b">")) {
                 return Err(

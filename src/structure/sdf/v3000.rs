@@ -1,6 +1,6 @@
 //! The V3000 connection table, whose fields are words.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::record::{Record, charge};
 use crate::structure::text;
@@ -16,7 +16,7 @@ pub struct State {
     /// Each atom's index, by its id.
     indices: HashMap<i32, usize>,
     /// The counts line's numbers of groups and of 3D constraints, which are among the properties.
-    pub other_counts: [i32; 2],
+    other_counts: [i32; 2],
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -97,6 +97,25 @@ pub fn line(record: &mut Record, line: &[u8]) -> Result<(), String> {
         }
     }
     Ok(())
+}
+
+/// Drops every property but the stereo groups, and from those the atoms that the record has lost.
+pub fn keep_stereo_groups(record: &mut Record) {
+    let Some(state) = &mut record.v3000 else { return };
+    let ids: HashSet<_> = record.atoms.iter().map(|atom| atom.id).collect();
+    let group = |line: &Vec<u8>| {
+        let (name, list) = str::from_utf8(line).ok()?.split_once("ATOMS=(")?;
+        let listed = list.split(')').next()?.split_whitespace().skip(1);
+        let kept = Vec::from_iter(listed.filter(|id| id.parse().is_ok_and(|id| ids.contains(&id))));
+        (name.starts_with("MDLV30/STE") && !kept.is_empty())
+            .then(|| format!("{name}ATOMS=({} {})", kept.len(), kept.join(" ")).into_bytes())
+    };
+    let groups = Vec::from_iter(record.properties.iter().filter_map(group));
+    record.properties = match groups.is_empty() {
+        true => groups,
+        false => [vec!["BEGIN COLLECTION".into()], groups, vec!["END COLLECTION".into()]].concat(),
+    };
+    (state.other_counts, state.block) = ([0; 2], Block::Table);
 }
 
 /// A line may have 80 columns, and is continued after a hyphen.

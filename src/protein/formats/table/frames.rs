@@ -46,7 +46,7 @@ impl FrameTable {
         };
         let labels: Vec<String> = protein.monomers().map(label).collect();
         if labels.is_empty() {
-            return Err(Error::InvalidInput("there is no amino acid or nucleotide".into()));
+            return Err(Error::InvalidInput("there is no amino acid or nucleotide; name the torsions, or ask for the rotatable ones".into()));
         }
         let atoms = (protein.monomers())
             .flat_map(|residue| names.iter().map(move |&it| protein.torsion_atoms(residue, it)));
