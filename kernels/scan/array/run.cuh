@@ -126,9 +126,9 @@ class Run {
     return item;
   }
 
-  // Row `i` is a head or a tail.
+  // Row `i` is a head or a tail. Offsets that another stream changes meanwhile can leave it with no owner, hence the bound.
   __device__ __forceinline__ u32 segment_at(u32 i) const {
-    return arguments.owners == nullptr ? 0 : __ldg(arguments.owners + first_row + i);
+    return arguments.owners == nullptr ? 0 : detail::lesser(__ldg(arguments.owners + first_row + i), u32(arguments.segments - 1));
   }
 
   __device__ __forceinline__ Unit initial_at(u32 i) const { return initial_of<Config>(arguments, segment_at(i), channel); }
