@@ -70,7 +70,7 @@ impl TorsionTable {
         if !self.unknown_columns.is_empty() {
             let names = self.unknown_columns.iter().map(|name| format!("{name:?}"));
             let names = names.collect::<Vec<_>>().join(", ");
-            warnings.push(format!("ignoring the columns that `torsions` does not write: {names}"));
+            warnings.push(format!("ignoring the columns that are no label or torsion: {names}"));
         }
         let values = self.rows.iter().flat_map(|row| &row.torsions).map(|&(_, value)| value);
         let mut sizes = values.map(|value| value.to_degrees().abs()).filter(|&size| size > 0.0);
