@@ -9,7 +9,8 @@ use crate::structure::Atom;
 
 /// The same angle in (−π, π].
 pub(crate) fn wrap(angle: f64) -> f64 {
-    if angle > -PI && angle <= PI { angle } else { PI - (PI - angle).rem_euclid(TAU) }
+    // Just past π, the remainder rounds up to a whole turn.
+    if angle > -PI && angle <= PI { angle } else { PI - (PI - angle).rem_euclid(TAU) % TAU }
 }
 
 /// The IUPAC dihedral of three consecutive bond vectors.
