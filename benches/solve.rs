@@ -1,18 +1,16 @@
-//! Prints the solvers' figures, on the CPU's threads and on a GPU if there is one.
+//! Prints the figures of `fit`, on the CPU's threads and on a GPU if there is one.
 //!
 //! Every time is the wall time of whole calls, from host memory to host memory. An argument keeps
-//! only the part whose name has it: `rates`, `shares`, `fit`, `growth` or `disulfides`.
+//! only the part whose name has it: `fit`, `growth` or `disulfides`.
 
 use std::hint::black_box;
 use std::time::Instant;
 
 use anyhow::Result;
 use kinscan::cuda::Device;
-use kinscan::kinematics::Real;
-use kinscan::protein::{Bond, BuildOptions, Protein, ResidueRange};
-use kinscan::solve::{CloseOptions, FitOptions, Loop, Target, fit};
+use kinscan::protein::{Bond, BuildOptions, Protein};
+use kinscan::solve::{FitOptions, Target, fit};
 
-const LENGTHS: [usize; 3] = [4, 8, 12];
 const BACKBONE: [&str; 3] = ["N", "CA", "C"];
 
 type Part = fn(&[Device]) -> Result<()>;
@@ -25,105 +23,13 @@ fn main() -> Result<()> {
         println!("{device}: {}", gpu.properties().name);
         devices.push(device.clone());
     }
-    let parts: [(&str, Part); 5] = [
-        ("rates", rates),
-        ("shares", shares),
-        ("fit", fits),
-        ("growth", growth),
-        ("disulfides", disulfides),
-    ];
+    let parts: [(&str, Part); 3] = [("fit", fits), ("growth", growth), ("disulfides", disulfides)];
     parts.iter().filter(|part| part.0.contains(&filter)).try_for_each(|part| part.1(&devices))
 }
 
 fn timed<R>(work: impl FnOnce() -> kinscan::Result<R>) -> Result<(R, f64)> {
     let start = Instant::now();
     Ok((black_box(work()?), start.elapsed().as_secs_f64()))
-}
-
-/// Every `stride`-th stretch of `length` residues that makes a loop.
-fn loops(protein: &Protein, length: usize, stride: usize) -> Vec<Loop> {
-    let residues: Vec<_> = protein.monomers().map(|residue| protein.residue_id(residue)).collect();
-    let stretches = residues.windows(length).skip(1).step_by(stride);
-    let ranges = stretches.filter_map(|it| ResidueRange::new(it[0], it[length - 1]).ok());
-    ranges.filter_map(|range| Loop::new(protein, range).ok()).collect()
-}
-
-fn rates(devices: &[Device]) -> Result<()> {
-    println!(
-        "\nClosed loops a second, over every 40th stretch of 5HH6. `close` includes restarts,"
-    );
-    println!(
-        "clash counts, allocation and transfers; the last column adds `positions` on the CPU."
-    );
-    println!("device  real  residues  loops  count each   closed      close  + positions");
-    let protein = Protein::read("data/5hh6.cif.gz")?;
-    for device in devices {
-        for length in LENGTHS {
-            rate::<f32>(&loops(&protein, length, 40), length, device)?;
-            rate::<f64>(&loops(&protein, length, 40), length, device)?;
-        }
-    }
-    Ok(())
-}
-
-fn rate<T: Real>(loops: &[Loop], length: usize, device: &Device) -> Result<()> {
-    let count = match device.gpu() {
-        None => 2000 * rayon::current_num_threads(),
-        Some(_) => 250_000,
-    };
-    let options = CloseOptions::default();
-    // The first call compiles the kernel.
-    loops[0].close::<T>(1, &options, device)?;
-    let (mut closed, mut closing, mut building) = (0.0, 0.0, 0.0);
-    for stretch in loops {
-        let (found, seconds) = timed(|| stretch.close::<T>(count, &options, device))?;
-        closed += found.closed().count() as f64;
-        closing += seconds;
-        building += timed(|| stretch.positions(found.torsions()))?.1;
-    }
-    println!(
-        "{:7} {:4} {length:9} {:6} {count:11} {:7.3}% {:10.0} {:12.0}",
-        device.to_string(),
-        std::any::type_name::<T>(),
-        loops.len(),
-        100.0 * closed / (count * loops.len()) as f64,
-        closed / closing,
-        closed / (closing + building),
-    );
-    Ok(())
-}
-
-fn shares(devices: &[Device]) -> Result<()> {
-    let device = &devices[devices.len() - 1];
-    let count = if matches!(device, Device::Cpu) { 50 } else { 2000 };
-    println!(
-        "\nEvery stretch of 1UBQ, 1CRN, 1HSG and 5HH6, {count} times each, in f32 on {device}."
-    );
-    println!("residues  loops    closed  worst loop  first attempt  mean attempts");
-    let files = ["1ubq.pdb", "1crn.cif", "1hsg.pdb", "5hh6.cif"];
-    let proteins = files.iter().map(|name| Protein::read(format!("data/{name}.gz")));
-    let proteins = proteins.collect::<kinscan::Result<Vec<_>>>()?;
-    for length in LENGTHS {
-        let loops: Vec<_> = proteins.iter().flat_map(|protein| loops(protein, length, 1)).collect();
-        let (mut closed, mut fewest, mut at_once, mut attempts) = (0, count, 0, 0);
-        for stretch in &loops {
-            let found = stretch.close::<f32>(count, &CloseOptions::default(), device)?;
-            closed += found.closed().count();
-            fewest = fewest.min(found.closed().count());
-            at_once += found.closed().filter(|it| it.attempts == 1).count();
-            attempts += found.attempts().iter().map(|&it| it as usize).sum::<usize>();
-        }
-        let mean = |sum: usize| sum as f64 / (count * loops.len()) as f64;
-        println!(
-            "{length:8} {:6} {:8.3}% {:10.2}% {:13.1}% {:14.2}",
-            loops.len(),
-            100.0 * mean(closed),
-            100.0 * fewest as f64 / count as f64,
-            100.0 * mean(at_once),
-            mean(attempts),
-        );
-    }
-    Ok(())
 }
 
 fn only(target: Target, protein: &Protein, names: &[&str]) -> Result<Target> {

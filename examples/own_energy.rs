@@ -1,9 +1,9 @@
-//! Minimising an energy of one's own: close a loop at random, then push its clashes apart.
+//! Minimising an energy of one's own: close a loop at random, then push its near atoms apart.
 //!
 //! The energy repels atoms that overlap. The tree is cut inside the loop, so that only the loop
 //! moves, and the minimiser's restraint on the cut bond keeps it closed.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use glam::DVec3;
 use kinscan::cuda::Device;
 use kinscan::protein::{FoldTree, Freedom, MoveMask, Protein};
@@ -38,10 +38,10 @@ fn main() -> Result<()> {
 
     let residues = "A:6-13".parse()?;
     let hairpin = Loop::new(&crystal, residues)?;
-    let found = hairpin.close::<f64>(500, &CloseOptions::default(), &Device::Cpu)?;
-    let mut best: Vec<_> = found.closed().collect();
-    best.sort_by_key(|conformation| conformation.clashes);
-    let best = best.get(..4).context("too few loops closed")?;
+    let mut search = CloseOptions::default();
+    search.effort = 0.0;
+    let found = hairpin.close::<f64>(4, &search, &Device::Cpu)?;
+    let best: Vec<_> = found.closed().collect();
     let mut batch = vec![crystal.clone(); best.len()];
     for (protein, conformation) in batch.iter_mut().zip(best) {
         hairpin.place(conformation.torsions, protein.positions_mut())?;

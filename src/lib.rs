@@ -97,6 +97,10 @@ struct CudaBlocksPage;
 #[doc = include_str!("../docs/solvers.md")]
 struct SolversPage;
 
+#[cfg(all(doctest, feature = "protein"))]
+#[doc = include_str!("../docs/loops.md")]
+struct LoopsPage;
+
 #[cfg(all(doctest, feature = "kinematics"))]
 #[doc = include_str!("../docs/conventions.md")]
 struct ConventionsPage;

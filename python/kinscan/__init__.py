@@ -10,13 +10,14 @@ import sys as _sys
 from . import _native
 from ._forest import Batch, Forest
 from ._frames import Frames, Trajectory
+from ._loops import Conformations, Rebuilt, close_loop, fill, mutate, rotamers
 from ._mask import MoveMask
 from ._minimise import Minimum, minimise
 from ._passes import Ensemble, Plan
 from ._protein import Protein, StrainWarning
 from ._residues import atoms_from_torsions, torsions_from_atoms
 from ._scan import linear_recurrence, reduce, scan
-from ._solve import Conformations, Fit, close_loop, fit
+from ._solve import Fit, fit
 
 __all__ = [
     "Batch",
@@ -29,14 +30,18 @@ __all__ = [
     "MoveMask",
     "Plan",
     "Protein",
+    "Rebuilt",
     "StrainWarning",
     "Trajectory",
     "atoms_from_torsions",
     "close_loop",
+    "fill",
     "fit",
     "linear_recurrence",
     "minimise",
+    "mutate",
     "reduce",
+    "rotamers",
     "scan",
     "torsions_from_atoms",
 ]

@@ -1,4 +1,4 @@
-"""Goal-directed inverse kinematics: fitting to coordinates, and closing loops."""
+"""Goal-directed inverse kinematics: fitting to coordinates."""
 
 import warnings
 from collections.abc import Mapping
@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from . import _native
-from ._arrays import Doubles, Indices, check_shape, check_type, doubles, packed, reals
+from ._arrays import Doubles, check_shape, check_type, doubles, packed, reals
 from ._mask import MoveMask
 from ._pickling import Versioned
 from ._protein import Protein, StrainWarning
@@ -118,95 +118,6 @@ def fit(
         message = f"a ring bond or disulfide is left {error:.2f} Å from its length"
         warnings.warn(message, StrainWarning, stacklevel=2)
     return Fit(protein=protein._derive(fitted), **report)
-
-
-@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
-class Conformations(Versioned):
-    """What `close_loop` found, with a row of each array for each random start.
-
-    Attributes:
-        protein: The protein that was given.
-        residues: The loop.
-        names: The torsions that change, such as "A:20:phi".
-        torsions: Their values `(count, len(names))`.
-        closure_errors: The RMS distance, in ångströms, by which the loop misses the next residue.
-        closed: Whether that is within the tolerance.
-        clashes: The pairs of heavy atoms that are too near.
-    """
-
-    protein: Protein
-    residues: str
-    names: list[str]
-    torsions: Doubles
-    closure_errors: Doubles
-    closed: NDArray[np.bool_]
-    clashes: Indices
-
-    def positions(self, rows: ArrayLike | slice | None = None) -> Doubles:
-        """The whole protein's positions `(..., atoms, 3)` for `rows`; by default the closed ones.
-
-        `rows` is anything that indexes the arrays: a number, a slice, indices or a mask.
-        """
-        chosen: Any = self.closed if rows is None else rows
-        torsions, loop = self.torsions[chosen], _native.Loop(self.protein._native, self.residues)
-        stack, atoms = torsions.shape[:-1], loop.atoms()
-        whole = np.tile(self.protein.positions, (*stack, 1, 1))
-        moved = loop.positions(packed(torsions, np.float64))
-        whole[..., atoms, :] = moved.reshape(*stack, len(atoms), 3)
-        return whole
-
-    def __repr__(self) -> str:
-        return (
-            f"<Conformations of {self.residues}: {self.closed.sum()} of {len(self.closed)} closed>"
-        )
-
-    def _state(self) -> dict[str, Any]:
-        return vars(self)
-
-
-def close_loop(
-    protein: Protein,
-    residues: str,
-    count: int,
-    *,
-    seed: int = 0,
-    tolerance: float | None = None,
-    max_attempts: int | None = None,
-    clash_distance: float | None = None,
-    device: str = "cpu",
-) -> Conformations:
-    """Closes a loop from `count` random starts, by its phi and psi alone. No energy is involved.
-
-    Each disulfide or other link of the loop's side chains, which is not kept, gives a
-    `StrainWarning`.
-
-    Args:
-        protein: Its first model is used.
-        residues: The loop, such as "A:20-31". It needs a bonded residue on either side.
-        count: The number of conformations.
-        seed: Decides the random starts.
-        tolerance: The largest error that counts as closed.
-        max_attempts: The most restarts for one conformation.
-        clash_distance: Heavy atoms nearer than this clash.
-        device: "cpu", "cuda", "cuda:N" or "auto".
-    """
-    check_type("protein", protein, Protein)
-    loop = _native.Loop(protein._native, residues)
-    for first, second in loop.broken_bonds(protein._native):
-        warnings.warn(f"the bond from {first} to {second} is not kept", StrainWarning, stacklevel=2)
-    arguments = {
-        "seed": _count("seed", seed),
-        "tolerance": tolerance,
-        "max_attempts": None if max_attempts is None else _count("max_attempts", max_attempts),
-        "clash_distance": clash_distance,
-        "device": device,
-    }
-    found, names = (
-        loop.close(_count("count", count), arguments),
-        loop.torsion_names(protein._native),
-    )
-    found["torsions"] = found["torsions"].reshape(count, len(names))
-    return Conformations(protein=protein, residues=residues, names=names, **found)
 
 
 def _count(name: str, value: int) -> int:

@@ -11,6 +11,7 @@ mod forest;
 mod frames;
 mod gather;
 mod interruptible;
+mod loops;
 mod minimise;
 mod passes;
 mod protein;
@@ -31,12 +32,13 @@ mod _native {
         forest::Forest,
         frames::{Dihedrals, Trajectory, box_vectors},
         gather::{Gather, Padding, Places},
+        loops::{OpenLoop, fill, mutate, rotamers, select_atoms},
         minimise::minimise,
         passes::{Pass, Passes},
         protein::Protein,
         residues::{build_residues, measure_residues, residue_geometry},
         scan::scan,
-        solve::{OpenLoop, fit},
+        solve::fit,
     };
 
     #[pyfunction]

@@ -1,13 +1,11 @@
-//! Fitting to coordinates, and closing loops.
-
-use std::sync::Arc;
+//! Fitting to coordinates.
 
 use kinscan::cuda::Device;
-use kinscan::solve::{self, CloseOptions, FitOptions, Loop, Target};
-use numpy::{PyArray1, PyArray2, PyReadonlyArrayDyn};
+use kinscan::solve::{self, FitOptions, Target};
+use numpy::PyReadonlyArrayDyn;
 use pyo3::prelude::*;
 
-use crate::call::{detached, indices, matrix, open_device, rows};
+use crate::call::rows;
 use crate::interruptible::interruptible;
 use crate::protein::{Protein, Rule, move_mask};
 
@@ -98,82 +96,4 @@ pub fn fit(
         let strains = fitted.describe_strains(&targets[0].strained_links(&protein.0, &fitted)?);
         Ok((Protein(fitted), report, (renamed, unpaired), strains))
     })
-}
-
-/// `None` stands for the library's default.
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-pub struct CloseArguments {
-    seed: u64,
-    tolerance: Option<f64>,
-    max_attempts: Option<u32>,
-    clash_distance: Option<f64>,
-    device: String,
-}
-
-#[derive(IntoPyObject)]
-pub struct Conformations<'py> {
-    torsions: Bound<'py, PyArray1<f64>>,
-    closure_errors: Bound<'py, PyArray1<f64>>,
-    clashes: Bound<'py, PyArray1<i64>>,
-    closed: Bound<'py, PyArray1<bool>>,
-}
-
-#[pyclass(frozen, module = "kinscan._native", name = "Loop")]
-pub struct OpenLoop(Arc<Loop>);
-
-#[pymethods]
-impl OpenLoop {
-    #[new]
-    fn new(py: Python<'_>, protein: &Protein, residues: &str) -> PyResult<Self> {
-        detached(py, || Loop::new(&protein.0, residues.parse()?).map(|own| Self(Arc::new(own))))
-    }
-
-    fn atoms<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<i64>> {
-        indices(py, self.0.atoms().iter().copied())
-    }
-
-    fn torsion_names(&self, protein: &Protein) -> Vec<String> {
-        let torsions = self.0.torsions().iter();
-        torsions.map(|own| format!("{}:{}", protein.0.residue_id(own.residue), own.name)).collect()
-    }
-
-    fn broken_bonds(&self, protein: &Protein) -> Vec<[String; 2]> {
-        let describe = |atom| protein.0.structure().describe_atom(atom);
-        self.0.broken_bonds().iter().map(|bond| bond.map(describe)).collect()
-    }
-
-    fn close<'py>(
-        &self,
-        py: Python<'py>,
-        count: usize,
-        arguments: CloseArguments,
-    ) -> PyResult<Conformations<'py>> {
-        let open = self.0.clone();
-        let found = interruptible(py, move |caller| {
-            let mut options = CloseOptions::default();
-            options.interrupt = caller.interrupt.clone();
-            options.seed = arguments.seed;
-            options.tolerance = arguments.tolerance.unwrap_or(options.tolerance);
-            options.max_attempts = arguments.max_attempts.unwrap_or(options.max_attempts);
-            options.clash_distance = arguments.clash_distance.unwrap_or(options.clash_distance);
-            open.close::<f64>(count, &options, &open_device(&arguments.device)?)
-        })?;
-        Ok(Conformations {
-            torsions: PyArray1::from_slice(py, found.torsions()),
-            closure_errors: PyArray1::from_slice(py, found.closure_errors()),
-            clashes: PyArray1::from_iter(py, found.clashes().iter().map(|&count| count.into())),
-            closed: PyArray1::from_iter(py, found.iter().map(|conformation| conformation.closed)),
-        })
-    }
-
-    /// The positions of the loop's atoms, one conformation after another.
-    fn positions<'py>(
-        &self,
-        py: Python<'py>,
-        torsions: PyReadonlyArrayDyn<'_, f64>,
-    ) -> PyResult<Bound<'py, PyArray2<f64>>> {
-        let torsions = torsions.as_slice()?;
-        matrix(py, detached(py, || self.0.positions(torsions))?)
-    }
 }

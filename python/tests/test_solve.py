@@ -1,13 +1,13 @@
-"""Fitting and loop closure."""
+"""Fitting."""
 
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 
-from kinscan import MoveMask, Protein, StrainWarning, close_loop, fit
+from kinscan import MoveMask, Protein, StrainWarning, fit
 
 UBIQUITIN = "MQIFVKTLTGKTITLEVEPSDTIENVKAKIQDKEGIPPDQQRLIFAGKQLEDGRTLSDYNIQKESTLHLVLRLRGG"
 
@@ -60,32 +60,6 @@ def test_a_fit_that_tears_a_disulfide_warns(data: Path) -> None:
         fit(crambin, torn, closure_weight=0.01)
 
 
-def test_closed_loops_leave_the_rest_in_place(ubiquitin: Protein, device: str) -> None:
-    found = close_loop(ubiquitin, "A:7-14", 20, seed=1, device=device)
-    assert found.closed.all() and (found.closure_errors <= 0.01).all()
-    positions = found.positions()
-    moved = (positions != ubiquitin.positions).any(axis=(0, 2))
-    assert set(ubiquitin.atoms()["residue_number"][moved]) == set(range(7, 15))
-    assert_array_equal(found.positions(3), positions[3])
-    assert found.names[5] == "A:9:psi"
-    rebuilt = ubiquitin.with_positions(positions[3])
-    assert rebuilt.torsion("A:9:psi") == pytest.approx(found.torsions[3, 5])
-
-    again, other = (close_loop(ubiquitin, "A:7-14", 20, seed=n, device=device) for n in (1, 2))
-    assert_array_equal(again.torsions, found.torsions)
-    assert (other.torsions != found.torsions).all()
-
-
-def test_loops_that_stay_open_are_left_out(ubiquitin: Protein) -> None:
-    found = close_loop(ubiquitin, "A:7-10", 50, max_attempts=1)
-    assert 0 < len(found.positions()) == found.closed.sum() < 50
-
-
-def test_a_broken_disulfide_warns(data: Path) -> None:
-    with pytest.warns(StrainWarning, match="A:16:CYS:SG"):
-        close_loop(Protein.read(data / "1crn.cif.gz"), "A:13-20", 1)
-
-
 @pytest.mark.parametrize(
     ("call", "error", "message"),
     [
@@ -95,8 +69,6 @@ def test_a_broken_disulfide_warns(data: Path) -> None:
         (lambda own: fit(own, own, -np.ones(660)), ValueError, "weight"),
         (lambda own: fit(own, own, reach="1"), TypeError, "reach"),  # type: ignore[arg-type]
         (lambda own: fit(own, "1ubq.pdb"), TypeError, "target"),
-        (lambda own: close_loop(own, "A:1-8", 1), ValueError, "A:1"),
-        (lambda own: close_loop(own, "A:7-14", -1), ValueError, "negative"),
     ],
 )
 def test_wrong_arguments_raise(

@@ -5,6 +5,7 @@ mod destinations;
 mod engine;
 mod inputs;
 mod interrupt;
+mod loops;
 mod masks;
 mod messages;
 mod options;

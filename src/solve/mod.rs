@@ -2,11 +2,13 @@
 //!
 //! - [`fit`] moves proteins onto [`Target`] coordinates, changing only what a move mask frees.
 //! - [`minimise`] drives the same minimiser with an energy of the caller's.
-//! - [`Loop::close`] finds many conformations of a loop between fixed ends.
+//! - [`Loop::close`] finds likely conformations of a loop between fixed ends.
+//! - [`fill`] builds missing loops and side chains.
 //!
 //! kinscan has no energy function. What these return meets its geometric goal, and may clash.
 
 mod close;
+mod fill;
 mod fit;
 mod interrupt;
 mod minimise;
@@ -15,7 +17,8 @@ mod outcome;
 
 use std::fmt::Display;
 
-pub use close::{CloseOptions, Conformation, Conformations, Loop};
+pub use close::{CloseOptions, Conformation, Conformations, Loop, Progress};
+pub use fill::{FillOptions, fill};
 pub use fit::{FitOptions, FitReport, PairBy, Pairing, Target, fit};
 pub use interrupt::Interrupt;
 pub use minimise::{MinimiseOptions, MinimiseReport, minimise};

@@ -24,6 +24,8 @@ mod sdf;
 mod select;
 mod sequence;
 mod source;
+#[cfg(feature = "protein")]
+mod splice;
 mod superpose;
 mod text;
 mod write;
@@ -43,5 +45,7 @@ pub use select::{Altlocs, Selection};
 pub use sequence::ChainSequence;
 #[cfg(feature = "protein")]
 pub(crate) use source::BondFinder;
+#[cfg(feature = "protein")]
+pub(crate) use splice::{NewResidue, Splice};
 pub use superpose::{Superposition, rmsd};
 pub use write::{ConformerWriter, Format};

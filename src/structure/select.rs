@@ -22,12 +22,22 @@ pub struct Selection {
     pub waters: bool,
     /// Whether to keep hydrogen and deuterium.
     pub hydrogens: bool,
+    /// The indices of the atoms to keep, in any order; all if there is no list.
+    pub atoms: Option<Vec<usize>>,
 }
 
 impl Default for Selection {
     fn default() -> Self {
         let (models, chains, residue_names) = Default::default();
-        Self { models, chains, residue_names, altlocs: Altlocs::All, waters: true, hydrogens: true }
+        Self {
+            models,
+            chains,
+            residue_names,
+            altlocs: Altlocs::All,
+            waters: true,
+            hydrogens: true,
+            atoms: None,
+        }
     }
 }
 
@@ -90,6 +100,7 @@ impl Structure {
 
         let mut builder = StructureBuilder::new();
         let mut new_indices = vec![None; self.atoms().len()];
+        let listed: Option<HashSet<&usize>> = selection.atoms.as_ref().map(HashSet::from_iter);
         let (places, chosen) = self.choose_altlocs(selection.altlocs);
         for (index, model) in self.models().iter().enumerate().filter(|it| wants_model(it.1.number))
         {
@@ -111,6 +122,7 @@ impl Structure {
                         let atom = self.atoms()[index];
                         if choice.zip(atom.altloc).is_none_or(|(kept, own)| kept.contains(&own))
                             && (selection.hydrogens || !atom.element.is_hydrogen())
+                            && listed.as_ref().is_none_or(|listed| listed.contains(&index))
                         {
                             new_indices[index] =
                                 Some(builder.add_atom(atom, self.positions[index]));

@@ -63,6 +63,7 @@ impl Structure {
     /// ```
     pub fn sequences(&self) -> Vec<ChainSequence> {
         let mut sequences = match self.records() {
+            _ if !self.spliced_sequences().is_empty() => self.spliced_sequences().to_vec(),
             Records::Sequences(given) => given.clone(),
             Records::Pdb(carried) if self.has_header() => carried.sequences(),
             Records::Mmcif(carried) if self.has_header() => carried.sequences(self),
@@ -152,7 +153,7 @@ pub(super) fn place(observed: &[Observed], sequence: &[Name]) -> (Positions, Vec
 
 /// For each observed residue, how much of the sequence is used up with it, and whether it is one that
 /// the sequence lacks. `None` if the two have little in common.
-fn align(observed: &[Observed], sequence: &[Name]) -> Option<Vec<(usize, bool)>> {
+pub(super) fn align(observed: &[Observed], sequence: &[Name]) -> Option<Vec<(usize, bool)>> {
     let (count, length) = (observed.len(), sequence.len());
     // Cell `k` of row `i` has used `i + 1 + k - behind` of the sequence.
     let behind = count.saturating_sub(length) + BAND;

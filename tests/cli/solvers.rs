@@ -67,7 +67,8 @@ fn fit_reports_an_unreachable_target() {
 }
 
 fn check_close(folder: &Folder, device: &str) {
-    let close = format!("close data/1ubq.pdb.gz --loop A:20-27 -n 120 --device {device}");
+    let close =
+        format!("close data/1ubq.pdb.gz --loop A:20-27 -n 120 --effort 0.02 --device {device}");
     let table = folder.run(&format!("{close} --seed 1 -o a.cif")).out;
     assert_eq!(table.lines().next(), Some("model,closure_error,clashes"));
     let errors = table.lines().skip(1).map(|row| row.split(',').nth(1).unwrap().parse::<f64>());
@@ -103,8 +104,79 @@ fn close_explains_what_it_cannot_do() {
     let folder = Folder::new();
     folder.expect(1, "close data/1ubq.pdb.gz --loop A:70-76 -n 1 -o out.pdb").says("A:76");
     assert!(!folder.path("out.pdb").exists());
-    folder.run("close data/1crn.cif.gz --loop A:14-21 -n 1 -o out.pdb").says("A:16:CYS:SG");
-    folder.run("close data/1ubq.pdb.gz --loop A:8-10 -n 2 -o out.pdb").says("will repeat");
+    let close =
+        |arguments: &str| folder.run(&format!("close {arguments} -n 2 --effort 0.05 -o out.pdb"));
+    close("data/5hh6.cif.gz --loop A:114-119").says("do not keep the bond A:116:HIS:NE2");
+    close("data/5hh6.cif.gz --loop A:219-224").says("keeping only each residue's first");
+    close("data/1ubq.pdb.gz --loop A:8-10").says("will repeat");
+    // A tryptophan has no room here, whatever the three residues do.
+    folder.run("edit data/1ubq.pdb.gz --mutate A:26=W -o tight.pdb").says("clash");
+    close("tight.pdb --loop A:25-27").says("only 0 of the 2 conformations have no clash");
+    folder.run("build AAAAAA --phi 0 --psi 180 -o odd.pdb");
+    folder
+        .expect(1, "close odd.pdb --loop A:3 -n 1 -o none.pdb")
+        .says("no conformation of A:3 closed");
+}
+
+#[test]
+fn close_writes_the_loop_alone_or_an_array() {
+    let folder = Folder::new();
+    let close = "close data/1ubq.pdb.gz --loop A:7-11 -n 4 --effort 0.05";
+    assert!(
+        folder
+            .run(&format!("{close} --scores -o all.pdb"))
+            .out
+            .starts_with("model,closure_error,clashes,score\n")
+    );
+    folder.run(&format!("{close} --loop-only -o loop.pdb"));
+    folder.run(&format!("{close} --loop-only -o loop.npy"));
+    let (all, alone) = (folder.structure("all.pdb"), folder.structure("loop.pdb"));
+    let start = folder.protein("data/1ubq.pdb.gz").find_atom("A:7".parse().unwrap(), "N").unwrap();
+    assert!(
+        all.positions()
+            .chunks(660)
+            .map(|model| &model[start..start + 35])
+            .eq(alone.positions().chunks(35))
+    );
+    assert!(String::from_utf8_lossy(&folder.bytes("loop.npy")).contains("4, 35, 3)"));
+}
+
+#[test]
+fn fill_builds_a_gap_and_a_mutation_takes_a_listed_rotamer() {
+    let folder = Folder::new();
+    folder.run("convert data/1ubq.pdb.gz --no-waters -o whole.pdb");
+    let text = folder.text("whole.pdb");
+    let stays = |line: &&str| {
+        line.starts_with("ATOM") && !(8..=11).contains(&line[22..26].trim().parse().unwrap())
+    };
+    folder.write("open.pdb", Vec::from_iter(text.lines().filter(stays)).join("\n"));
+    folder.write("loop.fasta", ">loop\nLTGK\n");
+    folder.run("fill open.pdb -o same.pdb").says("stays open");
+    for sequence in ["loop.fasta", "LTGK"] {
+        let printed = folder.run(&format!(
+            "fill open.pdb --residues A:8-11 --sequence {sequence} -n 3 --effort 0.2 -o filled.cif"
+        ));
+        assert_eq!(printed.says("built 28 atoms in 4 residues").out.lines().count(), 4);
+        let filled = folder.structure("filled.cif");
+        assert_eq!(
+            (filled.atoms().len(), filled.atoms().iter().filter(|it| it.occupancy == 0.0).count()),
+            (3 * 602, 3 * 28)
+        );
+    }
+    folder.expect(1, "fill open.pdb --sequence absent.fasta -o none.pdb").says("absent.fasta");
+
+    let listed = folder.run("rotamers whole.pdb A:6=TRP").out;
+    let row: Vec<&str> = listed.lines().nth(2).unwrap().split(',').collect();
+    folder
+        .run(&format!("edit whole.pdb --mutate A:6=W/{} --set A:6:chi2=10 -o mutant.pdb", row[0]));
+    let chi = |name: &str| {
+        folder.protein("mutant.pdb").torsion(name.parse().unwrap()).unwrap().value.to_degrees()
+    };
+    assert!(
+        (chi("A:6:chi1") - row[2].parse::<f64>().unwrap()).abs() < 0.3
+            && (chi("A:6:chi2") - 10.0).abs() < 0.3
+    );
+    folder.expect(2, "edit whole.pdb --mutate A:6=XYZ -o none.pdb").says("XYZ");
 }
 
 #[test]

@@ -40,9 +40,21 @@ fn many_residues_become_a_map_of_counts() {
     folder.run("torsions data/1ubq.pdb.gz helix.cif data/1ubq.pdb.gz --plot plot.svg");
     let svg = folder.text("plot.svg");
     assert!(["General (3,632)", "Glycine (10)", "6° × 6° bin"].iter().all(|it| svg.contains(it)));
-    assert!(!svg.contains("<circle") && svg.len() < 20_000);
+    assert!(!svg.contains("<circle") && svg.len() < 30_000);
     // The darkest shade is the helix's bin alone.
     assert!(svg.contains("d=\"M19 37h1v1h-1z\"/>\n</g>"));
+}
+
+#[test]
+fn the_plot_has_contours_and_names_outliers_by_their_own_class() {
+    let folder = Folder::new();
+    // Only glycine, and a D-residue, may be at the mirror image of a strand.
+    folder.run("build AAG(DAL)VA --phi 120 --psi -130 -o p.cif");
+    folder.run("torsions p.cif --plot plot.svg");
+    let svg = folder.text("plot.svg");
+    let labels = svg.lines().filter_map(|line| line.strip_suffix("</text>")?.rsplit('>').next());
+    assert_eq!(Vec::from_iter(labels.filter(|it| it.starts_with("A:"))), ["A:2 ALA", "A:5 VAL"]);
+    assert!(svg.contains("2 outliers") && svg.matches("stroke-dasharray").count() == 2);
 }
 
 #[test]

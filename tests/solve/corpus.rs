@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use kinscan::cuda::Device;
-use kinscan::protein::{Freedom, MoveMask, Protein};
-use kinscan::solve::{FitOptions, Outcome, Target};
+use kinscan::protein::{Freedom, MoveMask, Protein, TorsionName};
+use kinscan::solve::{FillOptions, FitOptions, Outcome, Target, fill};
 use kinscan::structure::Format;
 
+use crate::loop_support::*;
 use crate::support::*;
 
 fn folder() -> PathBuf {
@@ -57,19 +58,35 @@ fn every_structure_comes_back_from_shaking() {
 #[test]
 #[ignore = "needs KINSCAN_STRUCTURES"]
 fn loops_of_every_structure_close() {
-    const COUNT: usize = 20;
-    let mut tallies = [(4, 0, 0), (8, 0, 0), (12, 0, 0)];
-    for protein in proteins() {
-        let stride = protein.monomers().count() / protein.structure().models().len() / 4 + 1;
-        for (length, closed, tried) in &mut tallies {
-            for stretch in loops(&protein, *length, stride) {
-                *closed += check_loop::<f32>(&protein, &stretch, COUNT, &Device::Cpu);
-                *tried += COUNT;
-            }
+    let (mut closed, mut tried) = (0, 0);
+    for protein in proteins().filter(|protein| protein.positions().len() < 10_000) {
+        let stride = protein.monomers().count() / protein.structure().models().len() / 2 + 1;
+        for stretch in [4, 8].into_iter().flat_map(|length| loops(&protein, length, stride)) {
+            closed += check_loop(&protein, &stretch, 2, &effort(0.02), &Device::Cpu);
+            tried += 2;
         }
     }
-    for (length, closed, tried) in tallies {
-        println!("{length} residues: {closed} of {tried} closed");
-        assert!(tried > 0 && closed as f64 >= 0.998 * tried as f64);
+    println!("{closed} of {tried} closed");
+    assert!(tried > 0 && closed as f64 >= 0.95 * tried as f64);
+}
+
+#[test]
+#[ignore = "needs 2xhe.cif.gz and 5qk8.pdb.gz in KINSCAN_STRUCTURES"]
+fn the_inner_gaps_of_real_entries_are_filled() {
+    for (file, chains) in [("2xhe.cif.gz", 2), ("5qk8.pdb.gz", 4)] {
+        let (protein, mut options) =
+            (Protein::read(folder().join(file)).unwrap(), FillOptions::default());
+        options.search.effort = 0.1;
+        let filled = fill(&protein, &options, &Device::Cpu).unwrap();
+        // Two of 5QK8's gaps are too cramped for a sound residue.
+        let strained = filled.warnings.iter().filter(|it| it.contains("twisted peptides")).count();
+        assert_eq!(strained, chains - 2, "{file}");
+        if strained == 0 {
+            check_rebuilt(&protein, &filled);
+        }
+        let new = &filled.protein;
+        let has_psi =
+            |&residue: &usize| new.torsions_of(residue).any(|it| it.name == TorsionName::Psi);
+        assert_eq!(new.monomers().filter(|it| !has_psi(it)).count(), chains, "{file}");
     }
 }

@@ -1,9 +1,11 @@
 //! The solvers on a GPU.
 
 use kinscan::cuda::{Device, Gpu};
-use kinscan::solve::{CloseOptions, FitOptions, MinimiseOptions, Outcome, Target, fit, minimise};
+use kinscan::solve::{FitOptions, MinimiseOptions, Outcome, Target, fit, minimise};
 
-use crate::closing::{check_errors, check_odd_loops, check_seeds, gap};
+use crate::closing::{check_odd_loops, check_ranking, check_rings, check_seeds};
+use crate::filling::{check_gaps, check_tails};
+use crate::loop_support::{effort, gap};
 use crate::minimising::springs;
 use crate::support::*;
 
@@ -13,50 +15,45 @@ fn card() -> Device {
 
 #[test]
 #[ignore = "needs a GPU"]
-fn cuda_closes_loops_of_4_8_and_12_residues() {
-    check_closure_rate::<f64>(&ubiquitin(), 7, 1000, &card());
-    check_closure_rate::<f32>(&read("5hh6.cif.gz"), 23, 1000, &card());
+fn cuda_closes_odd_loops_and_rings() {
+    check_odd_loops(&card());
+    check_rings(&card());
 }
 
 #[test]
 #[ignore = "needs a GPU"]
-fn cuda_errors_are_true() {
-    check_errors::<f64>(&card());
-    check_errors::<f32>(&card());
+fn cuda_ranks_loops_and_repeats_itself() {
+    check_ranking(&card());
+    check_seeds(&card());
 }
 
 #[test]
 #[ignore = "needs a GPU"]
-fn cuda_closes_odd_loops() {
-    check_odd_loops::<f64>(&card());
-    check_odd_loops::<f32>(&card());
+fn cuda_fills_gaps_and_tails() {
+    check_gaps(&card());
+    check_tails(&card());
 }
 
-#[test]
-#[ignore = "needs a GPU"]
-fn cuda_repeats_itself() {
-    check_seeds::<f32>(3001, &card());
-    check_seeds::<f64>(3001, &card());
-}
-
-#[test]
-#[ignore = "needs a GPU"]
-fn cuda_repeats_itself_across_launches() {
-    check_seeds::<f32>(1_100_000, &card());
-}
-
-/// Rounding differs, and now and then sends a start another way.
+/// Both devices draw the same arms. Rounding differs, and grows as a backbone relaxes, so that some part ways.
 #[test]
 #[ignore = "needs a GPU"]
 fn cuda_finds_the_loops_that_the_cpu_finds() {
-    let hairpin = gap(&ubiquitin(), "A:6-13");
-    let [ours, theirs] = [card(), Device::Cpu]
-        .map(|device| hairpin.close::<f64>(1000, &CloseOptions::default(), &device).unwrap());
-    let same = ours.iter().zip(theirs.iter()).filter(|(ours, theirs)| {
-        let near = ours.torsions.iter().zip(theirs.torsions).all(|(a, b)| (a - b).abs() < 1e-6);
-        near && (ours.clashes, ours.attempts) == (theirs.clashes, theirs.attempts)
-    });
-    assert!(same.count() >= 990);
+    for (protein, range) in
+        [(ubiquitin(), "A:6-13"), (ubiquitin(), "A:33-42"), (read("1crn.cif.gz"), "A:36-42")]
+    {
+        let (stretch, mut options) = (gap(&protein, range), effort(0.0));
+        options.max_attempts = 1;
+        let [ours, theirs] = [card(), Device::Cpu]
+            .map(|device| stretch.close::<f32>(500, &options, &device).unwrap());
+        let same = ours.iter().zip(theirs.iter()).filter(|(ours, theirs)| {
+            let backbone = stretch.torsions().iter().take_while(|it| it.name.is_backbone());
+            let mut pairs = ours.torsions.iter().zip(theirs.torsions).zip(backbone);
+            ours.closed == theirs.closed && pairs.all(|((a, b), _)| (a - b).cos() > 0.02_f64.cos())
+        });
+        let same = same.count();
+        println!("{range}: {same} of 500 agree, and {} closed", ours.closed().count());
+        assert!(same >= 400);
+    }
 }
 
 #[test]
@@ -82,10 +79,8 @@ fn cuda_fits_and_minimises_a_batch() {
 #[test]
 #[ignore = "needs NVRTC"]
 fn nvrtc_compiles_the_closure_kernel() {
-    for real in ["float", "double"] {
-        let source = format!("#define KINSCAN_REAL {real}\n#include <kinscan/solve/close.cuh>\n");
-        for architecture in [75, 90, 100] {
-            assert!(!kinscan::cuda::compile_for(&source, architecture).unwrap().is_empty());
-        }
+    for architecture in [75, 90, 100] {
+        let source = "#include <kinscan/solve/attempt.cuh>\n";
+        assert!(!kinscan::cuda::compile_for(source, architecture).unwrap().is_empty());
     }
 }

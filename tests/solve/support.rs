@@ -1,12 +1,9 @@
 //! Structures to test on, and checks that do not rely on the code under test.
 
-use std::collections::{BTreeSet, HashSet};
-
-use glam::DVec3;
 use kinscan::cuda::Device;
 use kinscan::kinematics::{Joint, Real};
-use kinscan::protein::{BuildOptions, Edit, Freedom, MoveMask, Protein, ResidueRange, Sampler};
-use kinscan::solve::{CloseOptions, Conformation, FitOptions, FitReport, Loop, Target, fit};
+use kinscan::protein::{BuildOptions, Freedom, MoveMask, Protein, Sampler};
+use kinscan::solve::{FitOptions, FitReport, Target, fit};
 use kinscan::structure::{Name, Selection, Superposition};
 
 pub const BACKBONE: &[&str] = &["N", "CA", "C"];
@@ -151,116 +148,4 @@ pub fn check_backbone_fit<T: Real>(crystal: &Protein, start: f64, device: &Devic
     assert!(length < rounding && angle < 100.0 * rounding, "{length} Å, {angle}°");
     let (length, angle) = distortion(&built, &after, &[]);
     assert!(length < 0.01 && angle < 2.0, "rings: {length} Å, {angle}°");
-}
-
-/// Every `stride`-th stretch of `length` residues in the first model that makes a loop.
-pub fn loops(protein: &Protein, length: usize, stride: usize) -> Vec<(ResidueRange, Loop)> {
-    let first_model = protein.structure().models()[0].residues();
-    let residues: Vec<_> = protein.monomers().filter(|it| first_model.contains(it)).collect();
-    let stretches = residues.windows(length).skip(1).step_by(stride).filter_map(|stretch| {
-        let [first, last] = [0, length - 1].map(|end| protein.residue_id(stretch[end]));
-        let range = ResidueRange::new(first, last).ok()?;
-        Some((range, Loop::new(protein, range).ok()?))
-    });
-    stretches.collect()
-}
-
-pub fn placed(protein: &Protein, gap: &Loop, conformation: Conformation<'_>) -> Protein {
-    let mut placed = protein.clone();
-    gap.place(conformation.torsions, placed.positions_mut()).unwrap();
-    placed
-}
-
-/// The closure error by another way: set the torsions in the whole tree, and see where the anchor goes.
-pub fn error_by_editing(protein: &Protein, gap: &Loop, conformation: Conformation<'_>) -> f64 {
-    let edits = (gap.torsions().iter().zip(conformation.torsions))
-        .map(|(torsion, &value)| Edit::SetResidueTorsion(torsion.residue, torsion.name, value));
-    let mut edited = protein.clone();
-    edited.edit(&edits.collect::<Vec<_>>()).unwrap();
-    let next = protein.structure().residue_of(gap.torsions().last().unwrap().atoms[3]);
-    let anchor =
-        BACKBONE.iter().map(|name| protein.find_atom(protein.residue_id(next), name).unwrap());
-    let target = Target::new(anchor.map(|atom| (atom, protein.positions()[atom], 1.0))).unwrap();
-    rmsd(&target, &edited)
-}
-
-/// The clashes of the atoms in `moving`, by trying every pair.
-pub fn clashes_by_brute_force(protein: &Protein, moving: &[usize], distance: f64) -> u32 {
-    let (structure, neighbours) = (protein.structure(), neighbours(protein));
-    let solid = |atom: usize| {
-        let residue = &structure.residues()[structure.residue_of(atom)];
-        let runs = &structure.residues()[structure.chains()[structure.chain_of(atom)].residues()];
-        let site = runs.iter().filter(|it| {
-            (it.number, it.insertion_code) == (residue.number, residue.insertion_code)
-        });
-        let first =
-            site.flat_map(|run| &structure.atoms()[run.atoms()]).find_map(|atom| atom.altloc);
-        let own = structure.atoms()[atom];
-        !residue.is_water()
-            && !own.element.is_hydrogen()
-            && (own.altloc.is_none() || own.altloc == first)
-    };
-    let at = |atom: usize| DVec3::from(protein.positions()[atom]);
-    let mut pairs = BTreeSet::new();
-    for &atom in moving.iter().filter(|&&atom| solid(atom)) {
-        let mut bonded = HashSet::from([atom]);
-        for _ in 0..3 {
-            bonded.extend(bonded.clone().into_iter().flat_map(|atom| &neighbours[atom]));
-        }
-        let near = structure.models()[0].atoms().filter(|&it| at(it).distance(at(atom)) < distance);
-        let clashing = near.filter(|&other| solid(other) && !bonded.contains(&other));
-        pairs.extend(clashing.map(|other| [atom.min(other), atom.max(other)]));
-    }
-    pairs.len() as u32
-}
-
-/// Closes `count` conformations, checks the first closed one in every way, and says how many closed.
-pub fn check_loop<T: Real>(
-    protein: &Protein,
-    (range, gap): &(ResidueRange, Loop),
-    count: usize,
-    device: &Device,
-) -> usize {
-    let found = gap.close::<T>(count, &CloseOptions::default(), device).unwrap();
-    assert!(found.iter().all(|it| it.closed == (it.closure_error <= 0.01)));
-    let Some(conformation) = found.closed().next() else { return 0 };
-    let after = placed(protein, gap, conformation);
-
-    let inside: HashSet<_> = protein.find_range(*range).unwrap().into_iter().collect();
-    let runs = protein.structure().first_runs();
-    for (atom, (old, new)) in protein.positions().iter().zip(after.positions()).enumerate() {
-        assert!(
-            old == new || inside.contains(&runs[protein.structure().residue_of(atom)]),
-            "{range}"
-        );
-    }
-    // What is left of the closure error is all in the bond to the anchor.
-    let (length, angle) = distortion(protein, &after, gap.broken_bonds());
-    let allowed = 2.0 * conformation.closure_error + 1e-10;
-    assert!(length <= allowed && angle <= 100.0 * allowed, "{range}: {length} Å, {angle}°");
-    for (torsion, &value) in gap.torsions().iter().zip(conformation.torsions) {
-        let miss = ((after.dihedral(torsion.atoms) - value) / 2.0).sin().abs();
-        assert!(miss <= allowed, "{range}: {torsion:?} is not {value}");
-    }
-    // Rounding may put a pair on either side of the distance.
-    let [fewest, most] = [2.499, 2.501].map(|it| clashes_by_brute_force(&after, gap.atoms(), it));
-    assert!((fewest..=most).contains(&conformation.clashes), "{range}: {fewest}, {conformation:?}");
-    found.closed().count()
-}
-
-/// At least 99.8% of `count` conformations of each of many loops must close.
-pub fn check_closure_rate<T: Real>(
-    protein: &Protein,
-    stride: usize,
-    count: usize,
-    device: &Device,
-) {
-    for length in [4, 8, 12] {
-        let loops = loops(protein, length, stride);
-        assert!(!loops.is_empty());
-        for stretch in &loops {
-            let closed = check_loop::<T>(protein, stretch, count, device);
-            assert!(closed as f64 >= 0.998 * count as f64, "{}: {closed} of {count}", stretch.0);
-        }
-    }
 }

@@ -11,7 +11,7 @@ use crate::messages::say;
 use crate::options::{Atoms, Machine, TableInput, degrees};
 use crate::output::StructureOutput;
 
-/// Change torsions, and move all that lies beyond them
+/// Change torsions, and move all that lies beyond them; or mutate residues
 ///
 /// A torsion is named CHAIN:NUMBER[INSERTION]:NAME, as in A:30:psi, H:52A:chi1, or :12:phi for a blank
 /// chain id. NAME may be any four bonded atoms, as in B:902:C1-C2-C3-C4. Hydrogens, alternate locations,
@@ -24,6 +24,9 @@ use crate::output::StructureOutput;
 pub struct Edit {
     /// The structure
     file: PathBuf,
+    /// Put another amino acid on a residue's backbone, before any other change: A:30=TRP. May be repeated
+    #[arg(long, value_name = "RESIDUE=NAME", value_delimiter = ',', group = "changes")]
+    mutate: Vec<protein::Mutation>,
     /// Give a torsion a value: A:30:psi=120. May be repeated
     #[arg(long, value_name = "TORSION=DEGREES", value_parser = change, group = "changes")]
     set: Vec<(TorsionId, f64)>,
@@ -78,6 +81,11 @@ impl Edit {
         machine.runs_on_the_cpu("edit")?;
         let output = self.output.create(self.torsions.iter().chain([&self.file]))?;
         let mut protein = self.atoms.read(&self.file)?;
+        if !self.mutate.is_empty() {
+            let mutant = protein.mutate(&self.mutate)?;
+            mutant.warnings.iter().for_each(|text| say("warning", text));
+            protein = mutant.protein;
+        }
         let mut edits = match &self.torsions {
             Some(table) => self.edits_from(table, &protein)?,
             None => Vec::new(),
@@ -85,7 +93,7 @@ impl Edit {
         edits.extend(self.set.iter().map(|&(id, value)| protein::Edit::SetTorsion(id, value)));
         edits.extend(self.turn.iter().map(|&(id, turn)| protein::Edit::TurnTorsion(id, turn)));
         edits.extend(&self.pose);
-        if edits.is_empty() {
+        if edits.is_empty() && self.mutate.is_empty() {
             say("note", "the table's torsions are the structure's own, so nothing moves");
         }
         if self.strict {

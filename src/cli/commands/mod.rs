@@ -6,9 +6,11 @@ mod close;
 mod convert;
 mod devices;
 mod edit;
+mod fill;
 mod fit;
 mod forward;
 mod inverse;
+mod rotamers;
 mod roundtrip;
 mod sample;
 mod torsions;
@@ -31,6 +33,8 @@ pub enum Command {
     Sample(sample::Sample),
     Fit(fit::Fit),
     Close(close::Close),
+    Fill(fill::Fill),
+    Rotamers(rotamers::Rotamers),
     Bench(bench::Bench),
     /// Show the CPU, CUDA driver, NVRTC and cards that were found, or how to get what is missing
     Devices,
@@ -60,6 +64,8 @@ impl Command {
             Self::Sample(command) => command.run(machine),
             Self::Fit(command) => command.run(machine),
             Self::Close(command) => command.run(machine),
+            Self::Fill(command) => command.run(machine),
+            Self::Rotamers(command) => command.run(),
             Self::Bench(command) => command.run(machine),
             Self::Devices => devices::run(machine),
         }

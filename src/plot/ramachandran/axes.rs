@@ -7,7 +7,7 @@ pub const INK: &str = "#1a1a1a";
 /// The panel that both kinds of plot have.
 pub const MAIN: Panel = Panel { left: 64.0, top: 34.0, side: 360.0, tick_step: 60 };
 
-const HEIGHT: f64 = MAIN.top + MAIN.side + 50.0;
+const HEIGHT: f64 = MAIN.top + MAIN.side + 68.0;
 const TICK: f64 = 4.0;
 
 /// Phi and psi from −180° to 180°.

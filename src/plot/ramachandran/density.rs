@@ -3,7 +3,7 @@
 use std::io::{Result, Write};
 
 use super::axes::{INK, MAIN, Panel, page, text, upright_text};
-use super::{Class, Point, grouped};
+use super::{Class, Point, contours, grouped, outliers};
 
 /// The width of the bins that are kept, in degrees, and how many lie along an axis.
 const BIN: usize = 2;
@@ -57,7 +57,7 @@ impl Histogram {
     }
 }
 
-pub fn draw(svg: &mut dyn Write, histogram: &Histogram) -> Result<()> {
+pub fn draw(svg: &mut dyn Write, histogram: &Histogram, outlier_count: u64) -> Result<()> {
     // Wider bins keep a smaller set from looking like noise.
     let factor = match histogram.total() {
         ..20_000 => 3,
@@ -70,10 +70,12 @@ pub fn draw(svg: &mut dyn Write, histogram: &Histogram) -> Result<()> {
         for ((class, rows), panel) in Class::ALL.into_iter().zip(&maps).zip(PANELS) {
             panel.draw_guides(svg)?;
             draw_bins(svg, panel, rows, most)?;
+            contours::draw(svg, panel, class.prior())?;
             panel.draw_frame(svg)?;
             let caption = class.caption(rows.iter().flatten().sum());
             text(svg, [panel.x(0.0), panel.top - 9.0], "middle", &caption)?;
         }
+        outliers::note(svg, outlier_count, "each class")?;
         MAIN.label_phi(svg)?;
         MAIN.label_psi(svg)?;
         PANELS[2].label_phi(svg)?;

@@ -1,14 +1,18 @@
 //! The Ramachandran plot: phi against psi, for a few residues or for millions.
 
 mod axes;
+mod contours;
 mod density;
+mod outliers;
 mod scatter;
 
 use std::io::Write;
 
+use crate::protein::chemistry::priors;
 use crate::protein::{Protein, TorsionName};
 use crate::{Error, Result};
 use density::Histogram;
+use outliers::Outlier;
 
 /// Past this many residues, markers would hide one another.
 const MOST_MARKERS: usize = 3000;
@@ -16,7 +20,8 @@ const MOST_MARKERS: usize = 3000;
 /// Gathers phi and psi from any number of proteins, in bounded memory, and draws them as SVG.
 ///
 /// Up to 3,000 residues get a marker each. More become maps of counts on a logarithmic scale, with
-/// glycine and proline in panels of their own.
+/// glycine and proline in panels of their own. Contours show the favoured and the allowed regions. Outliers
+/// are counted, and among markers they are ringed and named.
 ///
 /// ```
 /// use kinscan::protein::{Protein, Ramachandran};
@@ -33,6 +38,9 @@ pub struct Ramachandran {
     /// Empty once there is a histogram.
     points: Vec<Point>,
     histogram: Option<Histogram>,
+    /// The first few, and how many there are in all.
+    outliers: Vec<Outlier>,
+    outlier_count: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -62,6 +70,15 @@ impl Class {
         }
     }
 
+    /// The class whose contours are drawn for it.
+    fn prior(self) -> priors::Class {
+        match self {
+            Self::General => priors::Class::General,
+            Self::Glycine => priors::Class::Glycine,
+            Self::Proline => priors::Class::TransProline,
+        }
+    }
+
     /// The class with its number of residues, as in `General (1,234)`.
     fn caption(self, count: u64) -> String {
         format!("{self:?} ({})", grouped(count))
@@ -82,7 +99,12 @@ impl Ramachandran {
                 |name| torsions.next().filter(|it| it.name == name).map(|it| it.value.to_degrees());
             if let (Some(phi), Some(psi)) = (degrees(TorsionName::Phi), degrees(TorsionName::Psi)) {
                 let class = Class::of(&protein.structure().residues()[residue].name);
-                self.push(Point { phi, psi, class });
+                let point = Point { phi, psi, class };
+                self.push(point);
+                if let Some(outlier) = Outlier::of(protein, residue, point) {
+                    self.outlier_count += 1;
+                    self.outliers.extend((self.outliers.len() < MOST_MARKERS).then_some(outlier));
+                }
             }
         }
     }
@@ -103,6 +125,9 @@ impl Ramachandran {
     /// Adds the residues of another plot, such as one that another thread gathered.
     pub fn merge(&mut self, other: &Self) {
         other.points.iter().for_each(|&point| self.push(point));
+        self.outlier_count += other.outlier_count;
+        self.outliers
+            .extend(other.outliers.iter().take(MOST_MARKERS - self.outliers.len()).cloned());
         if let Some(histogram) = &other.histogram {
             self.histogram().merge(histogram);
         }
@@ -113,14 +138,20 @@ impl Ramachandran {
         self.histogram.as_ref().map_or(self.points.len() as u64, Histogram::total)
     }
 
+    /// How many residues lie outside the allowed region of their class, which is one of MolProbity's six.
+    /// A D-residue's is mirrored.
+    pub fn outlier_count(&self) -> u64 {
+        self.outlier_count
+    }
+
     /// Writes the picture. It is all vectors and text, and at most about 2 MB.
     ///
     /// # Errors
     /// If `output` fails.
     pub fn write_svg(&self, mut output: impl Write) -> Result<()> {
         match &self.histogram {
-            None => scatter::draw(&mut output, &self.points),
-            Some(histogram) => density::draw(&mut output, histogram),
+            None => scatter::draw(&mut output, &self.points, &self.outliers),
+            Some(histogram) => density::draw(&mut output, histogram, self.outlier_count),
         }
         .map_err(|cause| Error::Io { path: None, cause })
     }

@@ -3,7 +3,8 @@
 use std::io::{Result, Write};
 
 use super::axes::{MAIN, page, text};
-use super::{Class, Point};
+use super::outliers::{self, Outlier};
+use super::{Class, Point, contours};
 
 /// Blue, vermilion and green of Okabe and Ito's palette, which colour-blind readers can tell apart.
 /// The shapes differ too, for print in grey.
@@ -12,11 +13,12 @@ const COLOURS: [&str; 3] = ["#0072b2", "#d55e00", "#009e73"];
 /// Where each class starts in the legend, from the panel's left edge.
 const LEGEND: [f64; 3] = [0.0, 130.0, 255.0];
 
-pub fn draw(svg: &mut dyn Write, points: &[Point]) -> Result<()> {
+pub fn draw(svg: &mut dyn Write, points: &[Point], outliers: &[Outlier]) -> Result<()> {
     // Markers shrink as they crowd.
     let radius = (3.2 * (200.0 / points.len() as f64).powf(0.27)).clamp(1.5, 3.2);
     page(svg, MAIN.right() + 20.0, |svg| {
         MAIN.draw_guides(svg)?;
+        contours::draw(svg, MAIN, Class::General.prior())?;
         for (class, colour) in Class::ALL.into_iter().zip(COLOURS) {
             let own = || points.iter().filter(move |point| point.class == class);
             writeln!(svg, r#"<g id="{class:?}" fill="{colour}" fill-opacity="0.75">"#)?;
@@ -31,6 +33,8 @@ pub fn draw(svg: &mut dyn Write, points: &[Point]) -> Result<()> {
             writeln!(svg, "</g>")?;
             text(svg, [x + 13.0, y], "start", &class.caption(own().count() as u64))?;
         }
+        outliers::draw(svg, outliers, radius)?;
+        outliers::note(svg, outliers.len() as u64, "general residues")?;
         MAIN.draw_frame(svg)?;
         MAIN.label_phi(svg)?;
         MAIN.label_psi(svg)

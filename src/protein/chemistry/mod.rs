@@ -3,6 +3,8 @@
 mod classify;
 pub(super) mod members;
 pub(crate) mod names;
+pub(crate) mod priors;
+pub(crate) mod rotamers;
 pub(crate) mod templates;
 pub(super) mod valence;
 

@@ -177,7 +177,12 @@ fn gather_wishes(chains: &[Sequence], options: &BuildOptions) -> Result<Vec<Vec<
 
 /// The point at `length` from the last of three points, at `angle` to the last two and at `dihedral`
 /// to all three.
-fn place([first, second, third]: [DVec3; 3], length: f64, angle: f64, dihedral: f64) -> DVec3 {
+pub(super) fn place(
+    [first, second, third]: [DVec3; 3],
+    length: f64,
+    angle: f64,
+    dihedral: f64,
+) -> DVec3 {
     let along = (third - second).normalize();
     let normal = (second - first).cross(along).normalize();
     let across = dihedral.cos() * normal.cross(along) + dihedral.sin() * normal;

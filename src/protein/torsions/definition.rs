@@ -150,7 +150,7 @@ impl Protein {
         pairs.min().map(|(_, atoms)| atoms)
     }
 
-    pub(super) fn is_ring_bond(&self, bond: [u32; 2]) -> bool {
+    pub(in crate::protein) fn is_ring_bond(&self, bond: [u32; 2]) -> bool {
         Rings::new(self, [self.chemistry().residue(bond[0])]).has(bond)
     }
 }

@@ -1,8 +1,6 @@
 //! What closing a loop returns.
 
-use crate::{Error, Result};
-
-/// Conformations of a loop, closed or not. The slices hold them one after another.
+/// Conformations of a loop, closed or not, the best first. The slices hold them one after another.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Conformations {
     pub(super) first: u64,
@@ -10,6 +8,7 @@ pub struct Conformations {
     pub(super) torsion_count: usize,
     pub(super) torsions: Vec<f64>,
     pub(super) errors: Vec<f64>,
+    pub(super) scores: Vec<f64>,
     pub(super) clashes: Vec<u32>,
     pub(super) attempts: Vec<u32>,
 }
@@ -18,46 +17,25 @@ pub struct Conformations {
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Conformation<'a> {
-    /// With the seed, this number alone decides its random starts.
+    /// Its place among those found, counted from [`CloseOptions::first`](super::CloseOptions::first).
     pub number: u64,
     /// The values of [`Loop::torsions`](super::Loop::torsions), in radians, in (−π, π].
     pub torsions: &'a [f64],
     /// The RMS distance, in ångströms, between N, CA and C of the residue after the loop and where
     /// the loop would put them.
     pub closure_error: f64,
-    /// Whether `closure_error` is within the tolerance. If not, this is the attempt that came nearest.
+    /// Whether `closure_error` is within the tolerance. If not, it is among the attempts that came nearest.
     pub closed: bool,
+    /// What it is ranked by. Lower is better, and it is infinite if the search did not close it.
+    pub score: f64,
     /// The pairs of heavy atoms, over three bonds apart and at least one of them moving, that are
     /// nearer than the clash distance. Waters and further altlocs do not count.
     pub clashes: u32,
-    /// How many random starts it took.
+    /// How many attempts led to it: its own, and those of the conformations that it is a variation of.
     pub attempts: u32,
 }
 
 impl Conformations {
-    pub(super) fn zeros(
-        first: u64,
-        tolerance: f64,
-        torsion_count: usize,
-        count: usize,
-    ) -> Result<Self> {
-        // `vec!` aborts when memory is short, but gets zeroed pages without touching them.
-        fn zeros<T: bytemuck::Zeroable>(len: Option<usize>, count: usize) -> Result<Vec<T>> {
-            len.and_then(|len| bytemuck::try_zeroed_vec(len).ok()).ok_or_else(|| {
-                Error::InvalidInput(format!("{count} conformations do not fit in memory at once"))
-            })
-        }
-        Ok(Self {
-            first,
-            tolerance,
-            torsion_count,
-            torsions: zeros(count.checked_mul(torsion_count), count)?,
-            errors: zeros(Some(count), count)?,
-            clashes: zeros(Some(count), count)?,
-            attempts: zeros(Some(count), count)?,
-        })
-    }
-
     /// The number of conformations, closed or not.
     pub fn len(&self) -> usize {
         self.errors.len()
@@ -75,6 +53,7 @@ impl Conformations {
             torsions,
             closure_error: self.errors[index],
             closed: self.errors[index] <= self.tolerance,
+            score: self.scores[index],
             clashes: self.clashes[index],
             attempts: self.attempts[index],
         })
@@ -93,6 +72,11 @@ impl Conformations {
     /// Each one's [`Conformation::closure_error`].
     pub fn closure_errors(&self) -> &[f64] {
         &self.errors
+    }
+
+    /// Each one's [`Conformation::score`].
+    pub fn scores(&self) -> &[f64] {
+        &self.scores
     }
 
     /// Each one's [`Conformation::clashes`].

@@ -1,116 +1,132 @@
-//! Closing loops on a GPU, one thread a conformation.
+//! Making attempts on a GPU, one thread an attempt.
 
 use bytemuck::{Pod, Zeroable};
 
-use super::chain::Number;
-use super::{Conformations, Job};
+use super::attempt::{Job, Outcome, Parents};
+use super::chain::Chain;
+use super::field::Field;
 use crate::Result;
-use crate::cuda::{Gpu, Launch};
+use crate::cuda::{Buffer, Gpu, Kernel, Launch, Stream};
+use crate::protein::modelling::contacts::KINDS;
+use crate::solve::Interrupt;
 
-const THREADS: usize = 128;
-/// Bounds the threads' scratch, and likewise the results of one launch.
-const BUFFER_BYTES: usize = 128 << 20;
+/// A warp to a block, so that a round of a few thousand attempts spreads over the whole card. Half and
+/// quarter warps diverge less, and are no faster.
+const THREADS: usize = 32;
+/// Each thread's scratch for a residue, in floats, as `conformation.cuh` lays it out.
+const SCRATCH: usize = 4 * 7 + 1 + 3 * 12 + 7 * 3 + 3 * 6;
+/// Bounds the threads' scratch, and so how long a launch takes.
+const SCRATCH_BYTES: usize = 256 << 20;
 
-/// As `Tables` in `close.cuh`: device addresses, and numbers that the kernel rounds to its precision.
+/// As `Chain` in `chain.cuh`. The first eight are device addresses.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Tables {
-    chain: u64,
-    exact_chain: u64,
-    own_torsions: u64,
-    points: u64,
-    ends: u64,
-    starts: u64,
-    candidates: u64,
-    bonded: u64,
-    partners: u64,
-    low: [f64; 3],
-    cells_per_length: f64,
-    limit: f64,
-    shape: [u32; 3],
-    hinge_count: u32,
-    point_count: u32,
-    bonded_count: u32,
+    residues: u64,
+    hinges: u64,
+    probes: u64,
+    restraints: u64,
+    sentinels: u64,
+    maps: [u64; 3],
+    scores: u64,
+    low: [f32; 3],
+    per_length: f32,
+    shape: [u32; 4],
+    ends: [[[f32; 3]; 4]; 2],
+    has_ends: [u32; 2],
+    contacts: [[f32; KINDS]; KINDS],
+    count: u32,
+    period: u32,
+    restraint_count: u32,
+    sentinel_count: u32,
 }
 
-fn source<T: Number>() -> String {
-    format!("#define KINSCAN_REAL {}\n#include <kinscan/solve/close.cuh>\n", T::CUDA_NAME)
+/// A loop's tables on a card.
+pub(super) struct Card {
+    stream: Stream,
+    kernel: Kernel,
+    tables: Tables,
+    _buffers: Vec<Buffer<u8>>,
+    scratch: Buffer<f32>,
 }
 
-impl<T: Number> Job<T> {
-    pub fn run_on_gpu(&self, gpu: &Gpu, found: &mut Conformations) -> Result<()> {
-        if found.is_empty() {
-            return Ok(());
-        }
-        let (stream, kernel) = (gpu.stream()?, gpu.compile(&source::<T>())?.kernel("close_loops")?);
-        let (counter, hinges) = (&self.counter, self.chain.hinge_count());
-        let points: Vec<[T; 3]> = counter.moving.points.iter().map(|&it| it.into()).collect();
-        let chain = stream.upload(&self.chain.numbers())?;
-        let exact_chain = stream.upload(&self.exact.numbers())?;
-        let own_torsions = stream.upload(&self.own_torsions)?;
-        let (points, ends) = (stream.upload(&points)?, stream.upload(&counter.moving.ends)?);
-        let starts = stream.upload(&counter.starts)?;
-        let candidates = stream.upload(&counter.candidates)?;
-        let (bonded, partners) =
-            (stream.upload(&counter.bonded)?, stream.upload(&counter.partners)?);
-        let tables = Tables {
-            chain: chain.address(),
-            exact_chain: exact_chain.address(),
-            own_torsions: own_torsions.address(),
-            points: points.address(),
-            ends: ends.address(),
-            starts: starts.address(),
-            candidates: candidates.address(),
-            bonded: bonded.address(),
-            partners: partners.address(),
-            low: counter.low.map(T::widened),
-            cells_per_length: counter.cells_per_length.widened(),
-            limit: counter.limit.widened(),
-            shape: counter.shape,
-            hinge_count: hinges as u32,
-            point_count: points.len() as u32,
-            bonded_count: bonded.len() as u32,
+impl Card {
+    pub fn new(gpu: &Gpu, chain: &Chain, field: &Field) -> Result<Self> {
+        let kernel =
+            gpu.compile("#include <kinscan/solve/attempt.cuh>\n")?.kernel("attempt_loops")?;
+        let (stream, mut buffers) = (gpu.stream()?, Vec::new());
+        let mut upload = |bytes: &[u8]| -> Result<u64> {
+            buffers.push(stream.upload(bytes)?);
+            Ok(buffers[buffers.len() - 1].address())
         };
+        let tables = Tables {
+            residues: upload(bytemuck::cast_slice(&chain.residues))?,
+            hinges: upload(bytemuck::cast_slice(&chain.hinges))?,
+            probes: upload(bytemuck::cast_slice(&chain.probes))?,
+            restraints: upload(bytemuck::cast_slice(&chain.restraints))?,
+            sentinels: upload(bytemuck::cast_slice(&chain.sentinels))?,
+            maps: [
+                upload(bytemuck::cast_slice(&chain.maps.surprises))?,
+                upload(&chain.maps.allowed)?,
+                upload(bytemuck::cast_slice(&chain.maps.draws))?,
+            ],
+            scores: upload(bytemuck::cast_slice(&field.scores))?,
+            low: field.low.into(),
+            per_length: field.per_length,
+            shape: field.shape.extend(0).into(),
+            ends: chain.ends.map(|end| end.unwrap_or_default().affine().to_cols_array_2d()),
+            has_ends: chain.ends.map(|end| end.is_some().into()),
+            contacts: chain.contacts,
+            count: chain.residues.len() as u32,
+            period: chain.period,
+            restraint_count: chain.restraints.len() as u32,
+            sentinel_count: chain.sentinels.len() as u32,
+        };
+        Ok(Self { scratch: stream.zeros(0)?, stream, kernel, tables, _buffers: buffers })
+    }
 
-        let piece = found.len().min((BUFFER_BYTES / size_of::<f64>()).div_ceil(hinges));
-        let scratch_per_block = THREADS * (2 * hinges + 3 * points.len());
-        let blocks = (kernel.blocks_per_multiprocessor(THREADS, 0)?
-            * gpu.properties().multiprocessors)
-            .min(BUFFER_BYTES / (scratch_per_block * size_of::<T>()))
-            .clamp(1, piece.div_ceil(THREADS));
-        let launch = Launch::new(blocks, THREADS);
-        let scratch = stream.zeros::<T>(blocks * scratch_per_block)?;
-        let (torsions, errors) = (stream.zeros(piece * hinges)?, stream.zeros(piece)?);
-        let (clashes, attempts) = (stream.zeros(piece)?, stream.zeros(piece)?);
-
-        for start in (0..found.len()).step_by(piece) {
-            let count = piece.min(found.len() - start);
-            let numbers = [found.first.wrapping_add(start as u64), count as u64];
-            // SAFETY: the arguments match the kernel's. The tables' buffers outlive the copies below,
-            // which wait for it; `scratch` has each block's share, and the results room for `count`.
-            unsafe {
-                kernel.launch(
-                    &stream,
-                    launch,
-                    &[
-                        &tables,
-                        &self.search,
-                        &numbers[0],
-                        &numbers[1],
-                        &scratch,
-                        &torsions,
-                        &errors,
-                        &clashes,
-                        &attempts,
-                    ],
-                )?;
-            }
-            let values = &mut found.torsions[start * hinges..][..count * hinges];
-            stream.copy_to_host(torsions.slice(..values.len())?, values)?;
-            stream.copy_to_host(errors.slice(..count)?, &mut found.errors[start..][..count])?;
-            stream.copy_to_host(clashes.slice(..count)?, &mut found.clashes[start..][..count])?;
-            stream.copy_to_host(attempts.slice(..count)?, &mut found.attempts[start..][..count])?;
+    /// Each job's outcome, and their values one after another.
+    pub fn run(
+        &mut self,
+        jobs: &[Job],
+        parents: &Parents,
+        interrupt: &Interrupt,
+    ) -> Result<(Vec<Outcome>, Vec<f32>)> {
+        let (stream, count) = (&self.stream, self.tables.count as usize);
+        let piece = (SCRATCH_BYTES / (size_of::<f32>() * SCRATCH * count)).max(1);
+        let needed = jobs.len().min(piece).next_multiple_of(THREADS) * SCRATCH * count;
+        if self.scratch.len() < needed {
+            self.scratch = stream.zeros(needed)?;
         }
-        Ok(())
+        let (parent_values, parent_poses) =
+            (stream.upload(&parents.values)?, stream.upload(&parents.poses)?);
+        let (mut outcomes, mut values) =
+            (vec![Outcome::zeroed(); jobs.len()], vec![0.0; jobs.len() * 7 * count]);
+        let results = outcomes.chunks_mut(piece).zip(values.chunks_mut(piece * 7 * count));
+        for (jobs, (outcomes, values)) in jobs.chunks(piece).zip(results) {
+            interrupt.check()?;
+            let (own, len) = (stream.upload(jobs)?, jobs.len() as u32);
+            let (made, found) =
+                (stream.zeros::<Outcome>(jobs.len())?, stream.zeros::<f32>(values.len())?);
+            let launch = Launch::new(jobs.len().div_ceil(THREADS), THREADS);
+            // SAFETY: the arguments match the kernel's, and outlive the copies below, which wait for it. The
+            // scratch has each block's share, the results room for each job, and jobs name only `parents`.
+            unsafe {
+                let arguments: [&dyn crate::cuda::Argument; 8] = [
+                    &self.tables,
+                    &own,
+                    &len,
+                    &parent_values,
+                    &parent_poses,
+                    &self.scratch,
+                    &made,
+                    &found,
+                ];
+                self.kernel.launch(stream, launch, &arguments)?;
+            }
+            stream.copy_to_host(made.slice(..)?, outcomes)?;
+            stream.copy_to_host(found.slice(..)?, values)?;
+        }
+        Ok((outcomes, values))
     }
 }

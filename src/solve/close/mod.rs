@@ -1,62 +1,46 @@
-//! Loop closure: many conformations of a stretch of backbone between fixed ends.
+//! Loop closure: likely conformations of a stretch of backbone between fixed ends.
+//!
+//! ```text
+//! Stretch ──> Body (f64: numbers to atoms)                        ──> Finished
+//!         └─> Chain + Field (f32) ──attempts──> backbones ──packer──> Candidates ──search──┘
+//! ```
+//!
+//! Attempts run on either device. Side chains are packed, and the results ranked, on CPU threads.
 
-mod backbone;
+mod attempt;
+mod body;
 mod chain;
-mod clashes;
 mod conformations;
 mod cuda;
+mod distinct;
+mod field;
+mod frame;
+mod grow;
+mod hinges;
+mod maps;
+mod options;
+mod relax;
+mod sampler;
+mod score;
 mod search;
+mod stretch;
 
-use nalgebra::Vector3;
 use rayon::prelude::*;
 
-use super::{Interrupt, check_positions, require};
+use super::check_positions;
 use crate::cuda::Device;
 use crate::error::check_length;
 use crate::kinematics::Real;
 use crate::protein::geometry::wrap;
-use crate::protein::{Protein, ResidueRange, Torsion};
+use crate::protein::{Protein, ResidueRange, Torsion, TorsionName};
 use crate::{Error, Result};
-use backbone::Backbone;
-use chain::{Chain, Hinges, Load, Number, Turn};
-use clashes::{ClashCounter, Obstacles};
+use body::{OMEGA, PHI, PSI};
 pub use conformations::{Conformation, Conformations};
-use search::Search;
+pub use options::{CloseOptions, Progress};
+pub(super) use sampler::{Finished, Sampler};
+pub(super) use stretch::{STRAINED, Stretch};
 
-/// How [`Loop::close`] searches.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct CloseOptions {
-    /// Decides the random starts. 0 by default.
-    pub seed: u64,
-    /// The number of the first conformation, so that a later call can go on where one stopped.
-    pub first: u64,
-    /// The largest [`Conformation::closure_error`] that counts as closed: 0.01 Å by default.
-    pub tolerance: f64,
-    /// The most random starts for one conformation: 1,000 by default.
-    pub max_attempts: u32,
-    /// Heavy atoms nearer than this clash. The default, 2.5 Å, is just under a short hydrogen bond.
-    pub clash_distance: f64,
-    /// Lets another thread stop the call.
-    pub interrupt: Interrupt,
-}
-
-impl Default for CloseOptions {
-    fn default() -> Self {
-        Self {
-            seed: 0,
-            first: 0,
-            tolerance: 0.01,
-            max_attempts: 1000,
-            clash_distance: 2.5,
-            interrupt: Interrupt::default(),
-        }
-    }
-}
-
-/// A stretch of amino acids whose phi and psi may change while the rest of the structure stays put.
-///
-/// There is no energy function: a conformation is closed, and otherwise random.
+/// A stretch of amino acids whose torsions may change while the rest of the structure stays put.
 ///
 /// ```
 /// use kinscan::cuda::Device;
@@ -64,88 +48,121 @@ impl Default for CloseOptions {
 /// use kinscan::solve::{CloseOptions, Loop};
 ///
 /// let mut protein = Protein::read("data/1ubq.pdb.gz")?;
-/// let hairpin = Loop::new(&protein, "A:6-13".parse()?)?;
-/// let found = hairpin.close::<f64>(100, &CloseOptions::default(), &Device::Cpu)?;
-/// let best = found.closed().min_by_key(|it| it.clashes).expect("some close");
-/// hairpin.place(best.torsions, protein.positions_mut())?;
+/// let turn = Loop::new(&protein, "A:7-11".parse()?)?;
+/// let found = turn.close::<f64>(10, &CloseOptions::default(), &Device::Cpu)?;
+/// let best = found.closed().next().expect("some close");
+/// assert_eq!(best.clashes, 0);
+/// turn.place(best.torsions, protein.positions_mut())?;
 /// # Ok::<(), kinscan::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 pub struct Loop {
+    sampler: Sampler,
     torsions: Vec<Torsion>,
+    /// Each torsion's place among the body's numbers.
+    places: Vec<usize>,
     broken_bonds: Vec<[usize; 2]>,
     structure_atoms: usize,
-    origin: Vector3<f64>,
-    chain: Chain<f64>,
-    atoms: Vec<usize>,
-    load: Load<f64>,
-    /// For each atom of `load`, its place in `atoms`.
-    places: Vec<usize>,
-    obstacles: Obstacles,
 }
 
 impl Loop {
     /// The loop of `residues`, in the first model that has them. The tree plays no part.
     ///
+    /// In a head-to-tail ring it may be the whole ring, or run across the junction, as `A:12-3` does.
+    ///
     /// # Errors
-    /// Unless they are an unbroken stretch of amino acids with a further one bonded to each end, and
-    /// have one altloc of each N and C.
+    /// Unless they are an unbroken stretch of amino acids with a further one bonded to each end.
     pub fn new(protein: &Protein, residues: ResidueRange) -> Result<Self> {
         check_positions(protein)?;
-        let positions = protein.positions();
-        let backbone = Backbone::new(protein, residues)?;
-        let hinges = Hinges::new(&backbone, positions);
-        let atoms: Vec<usize> = backbone.carried.keys().copied().collect();
-        let mut places: Vec<usize> = (0..atoms.len()).collect();
-        places.sort_by_key(|&place| backbone.carried[&atoms[place]]);
-        let carried = |&place: &usize| (backbone.carried[&atoms[place]], positions[atoms[place]]);
+        let stretch = Stretch::find(protein, residues)?;
+        let solid = protein.solid_atoms(stretch.members[0].backbone[1]);
+        let sampler = Sampler::new(protein, &stretch, &solid, |_| false);
+        let (body, hinges) = (&sampler.body, &sampler.chain.hinges);
+        let mut free = Vec::new();
+        for names in [
+            &[(TorsionName::Phi, PHI), (TorsionName::Psi, PSI)][..],
+            &[(TorsionName::Omega, OMEGA)],
+        ] {
+            for (index, own) in (0..body.len()).filter_map(|it| Some((it, stretch.amino(it)?))) {
+                for &(name, place) in
+                    names.iter().filter(|it| hinges[6 * index + it.1].mobility > 0.0)
+                {
+                    let torsion = protein.torsion_altlocs(own.residue, name).next();
+                    let torsion = torsion.ok_or_else(|| {
+                        let id = protein.residue_id(own.residue);
+                        Error::InvalidInput(format!("cannot close {residues}: {id} has no {name}"))
+                    })?;
+                    free.push((torsion, 6 * index + place));
+                }
+            }
+        }
+        for (index, side) in (1..).zip(&body.sides) {
+            free.extend(side.chis.iter().copied().zip(body.chis(index)..));
+        }
+        let (torsions, places) = free.into_iter().unzip();
+        let broken_bonds = broken_bonds(protein, &sampler);
         Ok(Self {
-            structure_atoms: positions.len(),
-            origin: hinges.origin,
-            chain: hinges.chain(backbone.anchor.map(|atom| positions[atom])),
-            load: hinges.load(&places.iter().map(carried).collect::<Vec<_>>()),
-            obstacles: Obstacles::new(protein, &backbone, &hinges),
-            atoms,
+            sampler,
+            torsions,
             places,
-            torsions: backbone.torsions,
-            broken_bonds: backbone.broken_bonds,
+            broken_bonds,
+            structure_atoms: protein.positions().len(),
         })
     }
 
-    /// The torsions that change, from the N terminus, with the values that the structure has. Closure
-    /// uses up six, so with six or fewer the same few conformations come again and again.
+    /// The torsions that change, with the values that the structure has: phi and psi from the N terminus,
+    /// then the omegas, and then the chis.
     pub fn torsions(&self) -> &[Torsion] {
         &self.torsions
     }
 
     /// The atoms that move, as rising indices into the structure's.
     pub fn atoms(&self) -> &[usize] {
-        &self.atoms
+        self.sampler.atoms()
     }
 
-    /// The bonds that conformations do not keep: disulfides, glycans, metals and other links of the
-    /// loop's residues.
+    /// The bonds that conformations do not keep: glycans, metals and other links of the loop's residues,
+    /// but for disulfides.
     pub fn broken_bonds(&self) -> &[[usize; 2]] {
         &self.broken_bonds
     }
 
-    /// Finds `count` conformations, each from random starts until one closes, computing in `T`.
+    /// Whether a residue has several altlocs of N or C. The loop is then that of the first, and that
+    /// residue's further altlocs are put on top of it.
+    pub fn has_backbone_altlocs(&self) -> bool {
+        !self.sampler.body.twins.is_empty()
+    }
+
+    /// Searches for `count` conformations that could be real, and returns them with the best first.
     ///
-    /// The same seed, precision and device give the same bits, with any number of threads.
+    /// If too few are free of clashes, those that clash least follow, and then attempts that did not close.
+    /// Only a hopeless loop gets fewer than `count`. Whatever `T` is, the search is in `f32` and its results
+    /// are closed in `f64`. The same seed and device give the same bits, with any number of threads.
     ///
     /// # Errors
-    /// If an option is out of range, or the GPU fails.
+    /// If an option is out of range, memory is short, the GPU fails, or the call is interrupted.
     pub fn close<T: Real>(
         &self,
         count: usize,
         options: &CloseOptions,
         device: &Device,
     ) -> Result<Conformations> {
-        if size_of::<T>() == size_of::<f32>() {
-            self.close_in::<f32>(count, options, device)
-        } else {
-            self.close_in::<f64>(count, options, device)
-        }
+        options.check()?;
+        let (found, own) = (self.sampler.search(count, options, device)?, &self.sampler.body.own);
+        let torsions = found.iter().flat_map(|conformation| {
+            let changes = self.places.iter().map(|&place| conformation.numbers[place] - own[place]);
+            changes.zip(&self.torsions).map(|(change, torsion)| wrap(torsion.value + change))
+        });
+        Ok(Conformations {
+            first: options.first,
+            tolerance: options.tolerance,
+            torsion_count: self.torsions.len(),
+            torsions: torsions.collect(),
+            errors: found.iter().map(|it| it.error).collect(),
+            scores: found.iter().map(|it| it.score).collect(),
+            clashes: found.iter().map(|it| it.clashes).collect(),
+            attempts: found.iter().map(|it| it.attempts).collect(),
+        })
     }
 
     /// The positions of [`atoms`](Self::atoms) in each conformation whose torsions are given, one
@@ -154,7 +171,7 @@ impl Loop {
     /// # Errors
     /// Unless `torsions` are finite and make whole conformations.
     pub fn positions(&self, torsions: &[f64]) -> Result<Vec<[f64; 3]>> {
-        let (given, needed) = (torsions.len(), self.torsions.len());
+        let (given, needed, body) = (torsions.len(), self.torsions.len(), &self.sampler.body);
         if !given.is_multiple_of(needed) {
             let cause = format!("{given} torsions are not whole conformations of {needed}");
             return Err(Error::InvalidInput(cause));
@@ -162,15 +179,15 @@ impl Loop {
         if let Some(index) = torsions.iter().position(|value| !value.is_finite()) {
             return Err(Error::InvalidInput(format!("torsion {index} is not finite")));
         }
-        let mut positions = vec![[0.0; 3]; given / needed * self.atoms.len()];
+        let mut positions = vec![[0.0; 3]; given / needed * body.atoms.len()];
         let conformations =
-            positions.par_chunks_mut(self.atoms.len()).zip(torsions.par_chunks(needed));
+            positions.par_chunks_mut(body.atoms.len()).zip(torsions.par_chunks(needed));
         conformations.with_min_len(64).for_each(|(positions, values)| {
-            let turns =
-                values.iter().zip(&self.torsions).map(|(new, old)| Turn::new(new - old.value));
-            self.chain.carry(&self.load, turns, |rank, point| {
-                positions[self.places[rank]] = (point + self.origin).into();
-            });
+            let mut numbers = body.own.clone();
+            for ((&place, value), torsion) in self.places.iter().zip(values).zip(&self.torsions) {
+                numbers[place] += value - torsion.value;
+            }
+            body.place(&numbers, positions);
         });
         Ok(positions)
     }
@@ -182,68 +199,34 @@ impl Loop {
     pub fn place(&self, torsions: &[f64], positions: &mut [[f64; 3]]) -> Result<()> {
         check_length("torsions", torsions.len(), self.torsions.len())?;
         check_length("positions", positions.len(), self.structure_atoms)?;
-        for (&atom, position) in self.atoms.iter().zip(self.positions(torsions)?) {
+        for (&atom, position) in self.atoms().iter().zip(self.positions(torsions)?) {
             positions[atom] = position;
         }
         Ok(())
     }
+}
 
-    fn close_in<T: Number>(
-        &self,
-        count: usize,
-        options: &CloseOptions,
-        device: &Device,
-    ) -> Result<Conformations> {
-        let &CloseOptions { seed, first, tolerance, max_attempts, clash_distance, .. } = options;
-        let range = format!("finite and, in this precision, at least {:e} Å", T::RESOLUTION);
-        require((T::RESOLUTION..f64::MAX).contains(&tolerance), "tolerance", &range, tolerance)?;
-        require(max_attempts > 0, "max_attempts", "at least 1", max_attempts)?;
-        let sensible = (0.0..=100.0).contains(&clash_distance);
-        require(sensible, "clash_distance", "from 0 to 100 Å", clash_distance)?;
-
-        let job = Job {
-            search: Search { seed, tolerance, max_attempts: max_attempts.into() },
-            chain: self.chain.rounded::<T>(),
-            exact: self.chain.clone(),
-            counter: self.obstacles.counter(&self.chain, clash_distance),
-            own_torsions: self.torsions.iter().map(|torsion| torsion.value).collect(),
+/// The bonds and declared links from a moving atom to another residue, but for peptides and disulfides.
+fn broken_bonds(protein: &Protein, sampler: &Sampler) -> Vec<[usize; 2]> {
+    let bonds = sampler.atoms().iter().flat_map(|&atom| {
+        protein.graph().neighbours(atom as u32).map(move |other| [atom, other as usize])
+    });
+    let mut broken: Vec<_> = (bonds
+        .chain(protein.tethers().into_iter().map(|tether| tether.atoms)))
+    .map(|[one, other]| [one.min(other), one.max(other)])
+    .collect();
+    broken.retain(|pair| {
+        let [one, other] = pair.map(|atom| protein.residue_id(protein.residue_of(atom)));
+        let names = pair.map(|atom| protein.structure().atoms()[atom].name);
+        let is_kept = |bond: &[usize; 2]| {
+            bond.map(|it| protein.residue_of(it)) == pair.map(|it| protein.residue_of(it))
         };
-        let mut found = Conformations::zeros(first, tolerance, self.torsions.len(), count)?;
-        match device {
-            Device::Cpu => job.run_on_threads(&mut found, &options.interrupt)?,
-            Device::Cuda(gpu) => job.run_on_gpu(gpu, &mut found)?,
-        }
-        Ok(found)
-    }
-}
-
-/// Everything that one call needs, in its precision.
-struct Job<T: Number> {
-    search: Search,
-    chain: Chain<T>,
-    /// The errors that are reported are measured on this, from the torsions that are returned.
-    exact: Chain<f64>,
-    counter: ClashCounter<T>,
-    own_torsions: Vec<f64>,
-}
-
-impl<T: Number> Job<T> {
-    fn run_on_threads(&self, found: &mut Conformations, interrupt: &Interrupt) -> Result<()> {
-        let Conformations { first, torsion_count, torsions, errors, clashes, attempts, .. } = found;
-        let outputs = (torsions.par_chunks_mut(*torsion_count), errors, clashes, attempts);
-        outputs.into_par_iter().enumerate().try_for_each_init(
-            || (vec![Turn::new(T::zero()); *torsion_count], self.counter.scratch()),
-            |(turns, scratch), (index, (torsions, error, clashes, attempts))| {
-                let number = first.wrapping_add(index as u64);
-                *attempts = self.search.close(&self.chain, number, turns);
-                *clashes = self.counter.count(&self.chain, turns, scratch);
-                for (hinge, turn) in turns.iter().enumerate() {
-                    torsions[hinge] = wrap(self.own_torsions[hinge] + turn.angle());
-                }
-                let exact = turns.iter().map(|turn| Turn::new(turn.angle()));
-                *error = self.exact.error(&self.exact.end(exact));
-                interrupt.check()
-            },
-        )
-    }
+        one != other
+            && pair.iter().any(|atom| sampler.atoms().binary_search(atom).is_ok())
+            && !matches!(names.each_ref().map(|it| it.as_str()), ["C", "N"] | ["N", "C"])
+            && !(names.iter().all(|it| *it == "SG") && sampler.chain.disulfides.iter().any(is_kept))
+    });
+    broken.sort_unstable();
+    broken.dedup();
+    broken
 }

@@ -13,6 +13,8 @@ mod references;
 mod required;
 mod rows;
 mod section;
+#[cfg(feature = "protein")]
+mod splice;
 mod syntax;
 mod table;
 mod write;

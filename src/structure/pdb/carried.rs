@@ -44,7 +44,7 @@ pub struct Carried {
     /// Each run of lines at one place: the number of atoms before it, and where it starts in `text`.
     sections: Vec<(usize, Place, usize)>,
     /// Columns 29-70 of each ANISOU record, and its atom.
-    anisou: Vec<(u32, [u8; 42])>,
+    pub(super) anisou: Vec<(u32, [u8; 42])>,
     /// In a PQR file, each atom's partial charge and radius.
     pub charges: Vec<[f32; 2]>,
     pub has_master: bool,

@@ -280,7 +280,7 @@ impl<'a> Judge<'a> {
 }
 
 /// The chain, number and insertion code at the start of `text`.
-fn site_after(text: &[u8]) -> Option<(Name, i32, Option<char>)> {
+pub fn site_after(text: &[u8]) -> Option<(Name, i32, Option<char>)> {
     let (&chain, rest) = text.split_first()?;
     let blanks = rest.iter().position(|&byte| byte != b' ').filter(|&blanks| blanks <= 5)?;
     let rest = &rest[blanks..];

@@ -13,6 +13,8 @@ mod overflow;
 mod pqr;
 mod preamble;
 mod read;
+#[cfg(feature = "protein")]
+mod splice;
 mod tables;
 mod write;
 

@@ -70,7 +70,7 @@ pub fn lines(changes: &Changes) -> Result<Vec<Line>, Misfit> {
     Ok(all)
 }
 
-fn seqres(sequence: &ChainSequence) -> Result<Vec<Record>, Misfit> {
+pub fn seqres(sequence: &ChainSequence) -> Result<Vec<Record>, Misfit> {
     let ChainSequence { chain, residues } = sequence;
     if let Some(name) = residues.iter().find(|name| name.len() > 4) {
         return Err(format!("the residue name {name:?}"));

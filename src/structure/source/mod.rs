@@ -25,6 +25,8 @@ pub(super) struct Source {
     /// Where a second entry starts, in files that were joined. The header speaks of the first alone.
     pub second_entry: Option<usize>,
     pub warnings: Vec<String>,
+    /// The sequences, once residues have been built or exchanged.
+    pub sequences: Vec<ChainSequence>,
     /// Copied when an atom first moves or is left out. Until then every structure that shares this
     /// source is as it was read.
     as_read: OnceLock<Structure>,
@@ -144,6 +146,10 @@ impl Structure {
     #[inline]
     pub(super) fn index_in_file(&self, atom: usize) -> usize {
         self.provenance.atoms.as_ref().map_or(atom, |atoms| atoms[atom] as usize)
+    }
+
+    pub(super) fn spliced_sequences(&self) -> &[ChainSequence] {
+        self.provenance.source.as_ref().map_or(&[], |source| &source.sequences)
     }
 
     pub(super) fn records(&self) -> &Records {
