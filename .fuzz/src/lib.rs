@@ -39,7 +39,7 @@ pub fn check_structure(bytes: &[u8]) {
     }
     let mut selection = Selection::default();
     (selection.altlocs, selection.waters) = (Altlocs::First, false);
-    selection.hydrogens = bytes.len() % 2 == 0;
+    selection.hydrogens = bytes.len().is_multiple_of(2);
     selection.chains = vec![structure.chains()[0].id];
     selection.models = vec![structure.models()[0].number];
     let selected = structure.select(&selection).unwrap_or(structure.clone());

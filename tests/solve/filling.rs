@@ -237,3 +237,35 @@ fn written_files_keep_their_records_and_read_back_with_the_new_bonds() {
         assert!(filled(&back, |_| ()).new_atoms.is_empty());
     }
 }
+
+#[test]
+fn a_sequence_of_another_length_than_its_range_is_refused() {
+    let options = options(|it| {
+        it.residues = vec!["A:7-11".parse().unwrap()];
+        it.sequences = vec!["AAWA".parse().unwrap()];
+    });
+    let refusal = fill(&gapped(&ubiquitin(), 7..=11), &options, &Device::Cpu).unwrap_err();
+    assert!(refusal.to_string().contains("has 5 residues, and the sequence 4"), "{refusal}");
+}
+
+#[test]
+fn a_bond_to_another_residue_takes_the_place_of_a_missing_atom() {
+    // The NZ of lysine 6 stands where the OE2 of glutamate 16 was, as in a lactam.
+    let (protein, mut text) = (ubiquitin(), String::new());
+    let place = protein.positions()[protein.find_atom("A:16".parse().unwrap(), "OE2").unwrap()];
+    text += "LINK         CD  GLU A  16                 NZ  LYS A   6     1555   1555  1.30\n";
+    for line in written(&protein, Format::Pdb).lines().filter(|line| line.starts_with("ATOM")) {
+        match &line[12..26] {
+            " OE2 GLU A  16" => continue,
+            " NZ  LYS A   6" => {
+                text += &(line[..30].to_owned()
+                    + &place.map(|it| format!("{it:8.3}")).concat()
+                    + &line[54..])
+            }
+            _ => text += line,
+        }
+        text.push('\n');
+    }
+    let linked = Protein::new(Structure::from_bytes(text.as_bytes()).unwrap());
+    assert!(fill(&linked, &options(|_| {}), &Device::Cpu).unwrap().new_atoms.is_empty());
+}

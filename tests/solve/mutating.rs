@@ -83,6 +83,9 @@ fn files_state_the_new_residue_and_not_its_lost_disulfide() {
         let found = mutant(&protein, &[mutation]);
         assert!(found.warnings[0].contains(":SG is gone"));
         found.protein.structure().write_to(&mut text, format).unwrap();
+        let has = |category: &str| String::from_utf8_lossy(&text).contains(category);
+        assert_eq!(has("_struct_ref."), has("_struct_ref_seq."));
+        assert_eq!(has("_pdbx_struct_assembly."), has("_pdbx_struct_assembly_gen."));
         let back = Structure::from_bytes(&text).unwrap();
         let stays = |link: &&Link| link.atoms.iter().all(|&atom| found.map[atom].is_some());
         let links = protein.structure().links().iter().filter(stays).count();

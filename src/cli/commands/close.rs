@@ -1,5 +1,6 @@
 //! `kinscan close`.
 
+use std::collections::{HashMap, HashSet};
 use std::io::Write;
 use std::path::PathBuf;
 
@@ -7,7 +8,7 @@ use anyhow::{Result, bail};
 use clap::Args;
 use kinscan::protein::{Protein, ResidueRange, TorsionName};
 use kinscan::solve::Loop;
-use kinscan::structure::{Altlocs, Selection};
+use kinscan::structure::Selection;
 
 use crate::loops::Searching;
 use crate::messages::{count, say};
@@ -97,10 +98,17 @@ impl Close {
             return Ok((protein, stretch));
         }
         let mut selection = Selection::default();
-        selection.altlocs = Altlocs::First;
+        let (atoms, mut firsts) = (protein.structure().atoms(), HashMap::new());
+        let id = |atom: usize| protein.residue_id(protein.structure().residue_of(atom));
+        let in_loop: HashSet<_> = stretch.atoms().iter().map(|&atom| id(atom)).collect();
+        let is_kept = |&atom: &usize| {
+            let altloc = atoms[atom].altloc.filter(|_| in_loop.contains(&id(atom)));
+            altloc.is_none_or(|own| own == *firsts.entry(id(atom)).or_insert(own))
+        };
+        selection.atoms = Some((0..atoms.len()).filter(is_kept).collect());
         let protein = Protein::new(protein.structure().select(&selection)?);
         let stretch = Loop::new(&protein, self.residues)?;
-        let choice = "keeping only each residue's first (--altloc chooses another)";
+        let choice = "keeping only the first of each of its residues (--altloc chooses another)";
         say("note", format_args!("the loop's backbone has alternate locations; {choice}"));
         Ok((protein, stretch))
     }

@@ -180,8 +180,26 @@ impl Protein {
         // New atoms belong to the conformer of those that they hang from.
         let mut altlocs: Vec<_> =
             known.iter().map(|atom| atom.and_then(|it| atoms[it].altloc)).collect();
+        // A side chain's bond to another residue, as in a lactam, takes the place of an atom.
+        let parent_of = |slot: usize| monomer.template.atoms[slot].parent.map(usize::from);
+        let is_linked = |parent: usize| {
+            let partners = known[parent].map(|atom| self.heavy_partners(atom)).unwrap_or_default();
+            let is_other = |&atom: &usize| {
+                self.residue_id(self.residue_of(atom)) != self.residue_id(own.residue)
+            };
+            parent >= usize::from(amino::CB) && partners.iter().any(is_other)
+        };
+        let mut missing = Vec::from_iter((0..known.len()).filter(|&slot| known[slot].is_none()));
+        for parent in (0..known.len()).filter(|&slot| is_linked(slot)) {
+            let is_leaf = |slot| (0..known.len()).all(|other| parent_of(other) != Some(slot));
+            let last = missing.iter().rposition(|&it| parent_of(it) == Some(parent) && is_leaf(it));
+            last.into_iter().for_each(|place| _ = missing.remove(place));
+        }
+        if missing.is_empty() {
+            return;
+        }
         let mut added = Vec::new();
-        for slot in (0..known.len()).filter(|&slot| known[slot].is_none()) {
+        for slot in missing {
             let mut atom = monomer.atom(slot);
             altlocs[slot] =
                 monomer.template.atoms[slot].parent.and_then(|it| altlocs[usize::from(it)]);

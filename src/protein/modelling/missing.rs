@@ -59,12 +59,19 @@ impl Request<'_> {
         self.residues.iter().filter_map(ResidueRange::ends).any(holds)
     }
 
+    /// The residue numbers that the range spans, if there is just one and it has two ends.
+    fn range_length(&self) -> Option<usize> {
+        let [range] = self.residues else { return None };
+        let [first, last] = range.ends()?.map(|id| i64::from(id.number));
+        (last - first + 1).try_into().ok()
+    }
+
     /// The names between two residues, if the one sequence is that of the one range and holds them.
     fn direct(&self, [before, after]: [ResidueId; 2]) -> Option<&[Name]> {
         let ([range], [names]) = (self.residues, &self.sequences[..]) else { return None };
-        let [first, last] = range.ends()?.map(|id| i64::from(id.number));
+        let first = i64::from(range.ends()?[0].number);
         let [start, end] = [i64::from(before.number) + 1, after.number.into()].map(|it| it - first);
-        let is_own = range.chain == before.chain && names.len() as i64 == last - first + 1;
+        let is_own = range.chain == before.chain && Some(names.len()) == self.range_length();
         names.get(start.try_into().ok()?..end.try_into().ok()?).filter(|_| is_own)
     }
 }
@@ -78,10 +85,16 @@ impl Protein {
         for (id, residues) in &peptides {
             let count = draft.gaps.len();
             is_used |= self.draft_chain(*id, residues, request, &mut draft)?;
-            is_used |= draft.gaps.len() > count && request.residues.len() == 1;
+            is_used |= draft.gaps.len() > count
+                && request.range_length() == request.sequences.first().map(Vec::len);
         }
         if !is_used {
-            let cause = "give the whole sequence of a chain, or that of one range of residues";
+            let mut cause =
+                "give the whole sequence of a chain, or that of one range of residues".to_owned();
+            if let (Some(needed), [names]) = (request.range_length(), &request.sequences[..]) {
+                cause +=
+                    &format!("; the range has {needed} residues, and the sequence {}", names.len());
+            }
             return Err(Error::InvalidInput(format!("no chain has the given sequence: {cause}")));
         }
         let mut broken = Vec::new();

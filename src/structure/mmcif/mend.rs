@@ -114,6 +114,22 @@ pub fn mend(document: &mut Document, changes: &Changes, carried: &Carried) {
     }
 }
 
+/// Leaves out these categories, and with them those that would be orphans, which other readers refuse.
+pub fn leave_out(document: &mut Document, mut names: Vec<String>) {
+    let has = |names: &[String], name: &str| names.iter().any(|own| own == name);
+    for (whole, _, parts, _) in WHOLES {
+        if has(&names, whole) || has(&names, parts) {
+            names.extend([whole, parts].map(String::from));
+        }
+    }
+    let orders =
+        [("_struct_sheet", "_struct_sheet_order", ""), ("_struct_ref", "_struct_ref_seq_dif", "")];
+    for (whole, details, _) in DETAILS.into_iter().chain(orders) {
+        names.extend(has(&names, whole).then(|| details.into()));
+    }
+    document.sections.retain(|section| !has(&names, &section.name));
+}
+
 /// How many rows have each value in a column.
 fn counts(document: &Document, category: &str, column: &str) -> HashMap<Name, i32> {
     let mut counts = HashMap::new();

@@ -44,9 +44,10 @@ impl<'a> Writer<'a> {
             let is_stale = |it: &Section| {
                 it.name == "_entity" || it.columns.iter().any(|it| names_a_label(it))
             };
-            document
-                .sections
-                .retain(|section| section.name == "_struct_conn" || !is_stale(section));
+            let stale =
+                document.sections.iter().filter(|it| it.name != "_struct_conn" && is_stale(it));
+            let names = Vec::from_iter(stale.map(|section| section.name.to_string()));
+            super::mend::leave_out(&mut document, names);
         }
         document.remove("_atom_site_anisotrop");
         if let Some(carried) = carried.filter(|_| !changes.are_none()) {
