@@ -81,10 +81,12 @@ fn a_missing_or_broken_compiler_is_named_and_auto_takes_the_cpu() -> Result<()> 
 fn written_headers_are_those_of_the_repository() -> Result<()> {
     let folder = tempdir()?;
     write_headers(folder.path())?;
-    let headers = entries(&folder.path().join("kinscan/scan"))?;
+    let root = folder.path().join("kinscan");
+    let mut headers = [entries(&root.join("scan"))?, entries(&root.join("scan/array"))?].concat();
+    headers.retain(|path| path.is_file());
     assert!(!headers.is_empty());
     for header in &headers {
-        let original = Path::new("kernels/scan").join(header.file_name().unwrap());
+        let original = Path::new("kernels").join(header.strip_prefix(&root)?);
         assert_eq!(fs::read(header)?, fs::read(original)?);
     }
     assert!(matches!(write_headers(&headers[0]), Err(Error::Io { .. })));
