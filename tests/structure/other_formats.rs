@@ -149,3 +149,9 @@ fn an_insertion_code_that_is_a_point_does_not_make_pdb_into_pqr() {
     let record = "HETATM    1 4    2d 27-102.      0.284   0.000   0.000  0.53200000           X\n";
     assert_eq!(atom_names(&read(record)), ["7:-102.:2d 2:4"]);
 }
+
+#[test]
+fn a_segment_id_that_is_a_number_does_not_make_pdb_into_pqr() {
+    let record = "ATOM      1  CA  GLY A   1       1.000   4.000   0.000  1.00973471      .541 C\n";
+    assert_eq!(read(record).atoms()[0].b_factor, 973_471.0);
+}

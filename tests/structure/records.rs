@@ -306,6 +306,16 @@ fn unknown_categories_columns_and_blocks_are_carried_and_broken_ones_become_comm
 }
 
 #[test]
+fn a_carried_value_with_a_tab_or_another_control_character_stays_one_value() {
+    for value in ["'a\tb'", "'a\x1cb'"] {
+        let text = mmcif("label_atom_id own", &[&format!("O {value}"), "N c"]);
+        let new = in_own_format(&read(text));
+        assert_has(&new, &[value]);
+        assert_eq!(read(new).atoms().len(), 2);
+    }
+}
+
+#[test]
 fn records_can_be_taken_over() {
     let original = Structure::read("data/1ubq.pdb.gz").unwrap();
     let mut bare = read(written(&original, Format::Mmcif));

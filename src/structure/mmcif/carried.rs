@@ -96,7 +96,10 @@ impl Carried {
         for _ in &self.other_columns {
             match values.next().filter(|value| !value.is_empty() && *value != b"\0") {
                 None => out.extend_from_slice(b"? "),
-                Some(number) if text::decimal(number).is_some() && !number.contains(&b' ') => {
+                Some(number)
+                    if text::decimal(number).is_some()
+                        && number.iter().all(u8::is_ascii_graphic) =>
+                {
                     out.extend([number, b" "].concat())
                 }
                 Some(other) => push_text(out, &String::from_utf8_lossy(other)),

@@ -25,8 +25,10 @@ fn words(text: &[u8]) -> Vec<&[u8]> {
 pub fn is_recognised(line: &[u8]) -> bool {
     let record = padded(line);
     let is_number = |start: usize| text::measure(&record[start..start + 6], "", 0.0).is_ok();
-    // Open Babel's eight decimals fill the B-factor's columns with digits.
-    let runs_on = record[59..66].iter().all(u8::is_ascii_digit);
+    // Open Babel's eight decimals fill the B-factor's columns with digits, and its radius starts
+    // in columns that PDB leaves blank.
+    let runs_on =
+        record[59..66].iter().all(u8::is_ascii_digit) && !record[66..72].trim_ascii().is_empty();
     let is_pdb =
         !runs_on && columns::standard_position(line).is_some() && is_number(54) && is_number(60);
     // PQR's programs give a charge four decimals, and none gives it two.
