@@ -21,7 +21,8 @@ def test_closed_loops_leave_the_rest_in_place(ubiquitin, device):
     assert_array_equal(found.positions(loop_only=True), positions[:, found.atoms])
     rebuilt = ubiquitin.with_positions(positions[3])
     assert found.names[5] == "A:9:psi" and found.names[-1] == "A:14:chi1"
-    assert_allclose([rebuilt.torsion(name) for name in found.names], found.torsions[3], atol=1e-3)
+    measured = np.array([rebuilt.torsion(name) for name in found.names])
+    assert_allclose(np.exp(1j * measured), np.exp(1j * found.torsions[3]), atol=1e-3)
 
     again, other = (
         close_loop(ubiquitin, "A:7-14", 20, seed=n, effort=0.05, device=device) for n in (1, 2)

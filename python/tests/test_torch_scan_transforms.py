@@ -40,6 +40,15 @@ def test_gradcheck(device, operator, kind):
     assert gradgradcheck(function, inputs, fast_mode=True, check_fwd_over_rev=True)
 
 
+@pytest.mark.parametrize("function", [scan, reduce])
+@pytest.mark.parametrize("shape", [(7,), (2, 7)])
+def test_gradcheck_along_a_last_axis(device, function, shape):
+    offsets = torch.tensor([0, 2, 5, 7], device=device)
+    assert gradcheck(
+        lambda own: function(own.movedim(-1, 0), offsets), leaf(device, *shape), **EVERY_MODE
+    )
+
+
 @pytest.mark.parametrize("starts", [None, (2,), (3, 2)])
 @pytest.mark.parametrize("reverse", [False, True])
 def test_gradcheck_of_the_recurrence(device, starts, reverse):

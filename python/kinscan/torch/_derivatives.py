@@ -119,7 +119,8 @@ class Registered:
             [0 if at in opened else None for at in range(len(arguments))],
             [opened.get(at, own) for at, own in enumerate(arguments)],
         )
-        return [torch._add_batch_dim(own, 0, level) for own in results]
+        # Forward mode restrides a tangent, which the older batching allows only with its axis outermost.
+        return [torch._add_batch_dim(own.contiguous(), 0, level) for own in results]
 
 
 class Derived(torch.autograd.Function):

@@ -1,7 +1,6 @@
 """tmol's layout of internal coordinates: nine columns a node."""
 
 from collections.abc import Callable
-from math import pi
 from typing import Any
 
 import torch
@@ -12,6 +11,11 @@ from .._arrays import check_type
 from .._forest import Forest
 from ._base import Layout
 from ._keys import as_sizes, sizes_of
+
+
+def pi() -> float:
+    """A literal, since the compiler takes a global float for an input and then traces twice."""
+    return 3.141592653589793
 
 
 class TmolLayout(Layout):
@@ -35,7 +39,7 @@ class TmolLayout(Layout):
         self._check("internal", internal, (count + len(roots_and_jumps), 4))
         nodes, rotations = internal[..., :count, :], internal[..., count:, :3]
         length, angle, torsion, offset = nodes.unbind(-1)
-        bonds = pad(torch.stack([offset, pi - angle, length, torsion], -1), (0, 5))
+        bonds = pad(torch.stack([offset, pi() - angle, length, torsion], -1), (0, 5))
         translations = nodes.index_select(-2, roots_and_jumps)[..., :3]
         angles = euler_from_quaternion(quaternion_from_vector(rotations))
         jumps = torch.cat([translations, torch.zeros_like(angles), angles], -1)
@@ -46,7 +50,7 @@ class TmolLayout(Layout):
         self._check("dofs", dofs, (sizes_of(self._own[0])[0] + 1, 9))
         nodes, roots_and_jumps = dofs[..., 1:, :], self._jumps()
         phi_p, theta, d, phi_c = nodes[..., :4].unbind(-1)
-        bonds = torch.stack([d, pi - theta, phi_c, phi_p], -1)
+        bonds = torch.stack([d, pi() - theta, phi_c, phi_p], -1)
         translations, changes, angles = nodes.index_select(-2, roots_and_jumps).split(3, -1)
         turn = product(quaternion_from_euler(changes), quaternion_from_euler(angles))
         rows = bonds.index_copy(-2, roots_and_jumps, pad(translations, (0, 1)))
@@ -90,9 +94,9 @@ def euler_from_quaternion(quaternion: Quaternion) -> Tensor:
     """By half sums and differences of the angles, which stay accurate at beta = ±90°."""
     (x, y, z), w = quaternion[0].unbind(-1), quaternion[1][..., 0]
     half_sum, half_difference = torch.atan2(x + z, w - y), torch.atan2(x - z, w + y)
-    beta = 2 * torch.atan2(torch.hypot(x - z, w + y), torch.hypot(x + z, w - y)) - pi / 2
+    beta = 2 * torch.atan2(torch.hypot(x - z, w + y), torch.hypot(x + z, w - y)) - pi() / 2
     angles = torch.stack([half_sum + half_difference, beta, half_sum - half_difference], -1)
-    return angles - 2 * pi * torch.round(angles / (2 * pi))
+    return angles - 2 * pi() * torch.round(angles / (2 * pi()))
 
 
 def length_of(vector: Tensor) -> tuple[Tensor, Tensor, Tensor]:
