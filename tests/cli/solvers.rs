@@ -107,7 +107,8 @@ fn close_explains_what_it_cannot_do() {
     let close =
         |arguments: &str| folder.run(&format!("close {arguments} -n 2 --effort 0.05 -o out.pdb"));
     close("data/5hh6.cif.gz --loop A:114-119").says("do not keep the bond A:116:HIS:NE2");
-    close("data/5hh6.cif.gz --loop A:219-224").says("keeping only each residue's first");
+    close("data/5hh6.cif.gz --loop A:219-224")
+        .says("keeping only the first of each of its residues");
     close("data/1ubq.pdb.gz --loop A:8-10").says("will repeat");
     // A tryptophan has no room here, whatever the three residues do.
     folder.run("edit data/1ubq.pdb.gz --mutate A:26=W -o tight.pdb").says("clash");

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use kinscan::cuda::Device;
-use kinscan::protein::{Freedom, MoveMask, Protein, TorsionName};
-use kinscan::solve::{FillOptions, FitOptions, Outcome, Target, fill};
+use kinscan::protein::{Freedom, MoveMask, Protein, ResidueRange, TorsionName};
+use kinscan::solve::{FillOptions, FitOptions, Loop, Outcome, Target, fill};
 use kinscan::structure::Format;
 
 use crate::loop_support::*;
@@ -68,6 +68,14 @@ fn loops_of_every_structure_close() {
     }
     println!("{closed} of {tried} closed");
     assert!(tried > 0 && closed as f64 >= 0.95 * tried as f64);
+}
+
+#[test]
+#[ignore = "needs 1pfe.cif.gz in KINSCAN_STRUCTURES"]
+fn a_loop_across_a_side_chains_ester_is_refused() {
+    let echinomycin = Protein::read(folder().join("1pfe.cif.gz")).unwrap();
+    let error = Loop::new(&echinomycin, "B:3-6".parse::<ResidueRange>().unwrap()).unwrap_err();
+    assert!(error.to_string().contains("B:5:DSN:OG, and not by a peptide bond"), "{error}");
 }
 
 #[test]

@@ -136,13 +136,17 @@ fn members(protein: &Protein, runs: &[usize]) -> Result<(Vec<Amino>, [usize; 2])
         };
         let torsion = |name| protein.torsion_altlocs(run, name).next().ok_or_else(|| lacks(&name));
         let (phi, psi) = (torsion(TorsionName::Phi)?, torsion(TorsionName::Psi)?);
+        let amino = protein.amino(run).ok_or_else(|| lacks(&"backbone"))?;
         if members.is_empty() {
             ends[0] = phi.atoms[0];
         } else if protein.residue_of(ends[1]) != run {
             return Err(format!("{id} is not bonded to the amino acid before it"));
+        } else if structure.atoms()[ends[1]].name != structure.atoms()[amino.backbone[0]].name {
+            let atom = structure.describe_atom(ends[1]);
+            return Err(format!("the chain enters {id} at {atom}, and not by a peptide bond"));
         }
         ends[1] = psi.atoms[3];
-        members.push(protein.amino(run).ok_or_else(|| lacks(&"backbone"))?);
+        members.push(amino);
     }
     if members.is_empty() {
         return Err("it has no amino acid".into());
