@@ -143,7 +143,7 @@ fn keyword(word: &[u8]) -> Token<'_> {
 #[inline]
 pub fn push_text(out: &mut Vec<u8>, value: &str) {
     let bare = value.bytes().next().is_some_and(|first| first.is_ascii_alphanumeric())
-        && !value.bytes().any(|byte| matches!(byte, ..=b' ' | b'"' | b'\'' | b'#' | b'_'));
+        && !value.bytes().any(|byte| matches!(byte, 0..=b' ' | b'"' | b'\'' | b'#' | b'_'));
     if bare {
         out.extend_from_slice(value.as_bytes());
         out.push(b' ');
