@@ -114,7 +114,7 @@ def test_bad_files_raise_ordinary_exceptions(tmp_path: Path) -> None:
         (lambda protein: protein.select(chains=[]), ValueError, "no atoms"),
         (lambda protein: protein.select(models=2), ValueError, "no model 2"),
         (lambda protein: protein.select(altlocs="none"), ValueError, "first"),
-        (lambda protein: protein.write("out.txt"), ValueError, ".pdb or .cif"),
+        (lambda protein: protein.write("out.txt"), ValueError, ".pdb, .cif or .sdf"),
         (lambda protein: protein.build("AXA"), ValueError, "position 2"),
     ],
 )

@@ -41,9 +41,9 @@ def test_a_few_positions_are_a_target(ubiquitin: Protein) -> None:
 def test_residues_pair_by_label_or_by_order() -> None:
     strand, target = Protein.build("AVLKA"), Protein.build("GG:AVLKA", phi=-1.2).select(chains="B")
     assert fit(strand, target, pair_by="order").rmsd_after < 1e-3
-    with pytest.raises(ValueError):
-        fit(strand, target)
-    with pytest.raises(ValueError, match='"label" or "order"'):
+    # A lone chain pairs with a lone chain, whatever their ids.
+    assert fit(strand, target).rmsd_after < 1e-3
+    with pytest.raises(ValueError, match="label, order or sequence"):
         fit(strand, target, pair_by="name")  # type: ignore[arg-type]
 
 
