@@ -123,3 +123,13 @@ def test_wrong_arguments_raise(
 ) -> None:
     with pytest.raises(error, match=message):
         call(ubiquitin)
+
+
+def test_pqr_with_an_unlikely_first_charge_needs_its_name(tmp_path):
+    for name in "atom", "atom.pqr":
+        (tmp_path / name).write_text(
+            "ATOM      1  N   GLN A   1      26.335  27.770   3.250 -70.4157 1.8240\n"
+        )
+    assert Protein.read(tmp_path / "atom.pqr").positions.tolist() == [[26.335, 27.77, 3.25]]
+    with pytest.raises(ValueError, match="line 1: the B-factor"):
+        Protein.read(tmp_path / "atom")
