@@ -27,6 +27,7 @@ import numpy as np
 from biotite.structure.io import pdb, pdbx
 from openmm import app
 from pdbfixer import PDBFixer
+from reading import gemmi_read
 
 
 def by_gemmi(path: Path) -> dict[str, Any]:
@@ -174,7 +175,7 @@ def lost_in_mmcif(kinscan: str, before: Path) -> list[str]:
     subprocess.run(command, check=True, capture_output=True)
 
     def sequences(path: Path) -> list[list[str]]:
-        entities = gemmi.read_structure(str(path)).entities
+        entities = gemmi_read(path).entities
         return [it.full_sequence for it in entities if it.full_sequence]
 
     with warnings.catch_warnings(action="ignore"):
