@@ -1,4 +1,4 @@
-// The inverse pass's tangent: velocities to the rates of internal coordinates. The twin of `cpu/inverse_tangent.rs`.
+// The inverse pass's tangent: velocities to the rates of internal coordinates. The twin of `cpu/inverse_derivatives.rs`.
 #pragma once
 #include <kinscan/kinematics/linearised.cuh>
 

@@ -86,3 +86,11 @@ def frozen(array: NDArray[Any]) -> NDArray[Any]:
 def check_type(name: str, value: object, wanted: type) -> None:
     if not isinstance(value, wanted):
         raise TypeError(f"{name} must be a {wanted.__name__}, not {type(value).__name__}")
+
+
+def as_table(table: dict[str, Any]) -> dict[str, NDArray[Any]]:
+    """Text comes as lists. Its type is given, so that an empty column has it too."""
+    return {
+        name: np.array(column, np.str_) if isinstance(column, list) else column
+        for name, column in table.items()
+    }

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arrays import Indices, cached, check_shape, indices, packed
+from ._arrays import Indices, as_table, cached, check_shape, indices, packed
 from ._forest import has_tensor
 from ._frames import Trajectory, memory, on_host, stack_and_boxes
 
@@ -58,11 +58,7 @@ class Measurer:
         """The labels of the torsion table's rows, and the atoms `(residues, 4)` of each column."""
         names, labels, atoms = self.protein.torsion_atoms()
         columns = atoms.reshape(-1, len(names), 4).swapaxes(0, 1)
-        arrays = {
-            name: np.asarray(own, np.str_ if isinstance(own, list) else None)
-            for name, own in labels.items()
-        }
-        return arrays, dict(zip(names, columns, strict=True))
+        return as_table(labels), dict(zip(names, columns, strict=True))
 
     def list_of(self, key: Hashable, atoms: Callable[[], ArrayLike]) -> Dihedrals:
         if (found := self.lists.get(key)) is None:

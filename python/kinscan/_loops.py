@@ -3,14 +3,14 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._arrays import Doubles, Indices, check_type, packed
+from ._arrays import Doubles, Indices, cached, check_type, packed
 from ._pickling import Versioned
 from ._protein import Protein, StrainWarning
 from ._solve import _count
@@ -52,10 +52,14 @@ class Conformations(Versioned):
     clashes: Indices
     scores: Doubles
 
+    @cached
+    def _loop(self) -> _native.Loop:
+        return _native.Loop(self.protein._native, self.residues)
+
     @property
     def atoms(self) -> Indices:
         """The atoms that move, as indices into the protein's."""
-        return _native.Loop(self.protein._native, self.residues).atoms()
+        return self._loop.atoms()
 
     def positions(self, rows: Rows = None, *, loop_only: bool = False) -> Doubles:
         """The whole protein's positions `(..., atoms, 3)` for `rows`; by default the closed ones.
@@ -64,7 +68,7 @@ class Conformations(Versioned):
         `loop_only` they are the positions of `atoms` alone.
         """
         chosen: Any = self.closed if rows is None else rows
-        given, loop = self.torsions[chosen], _native.Loop(self.protein._native, self.residues)
+        given, loop = self.torsions[chosen], self._loop
         stack, atoms, own = given.shape[:-1], loop.atoms(), loop.torsions(self.protein._native)
         # A pickle of version 1 names only phi and psi, which come first.
         torsions = np.tile([value for _, value in own], (*stack, 1))
@@ -85,7 +89,7 @@ class Conformations(Versioned):
         )
 
     def _state(self) -> dict[str, Any]:
-        return vars(self)
+        return {own.name: getattr(self, own.name) for own in fields(self)}
 
     def _restore(self, state: dict[str, Any]) -> None:
         super()._restore({"scores": np.full(len(state["closed"]), np.nan), **state})

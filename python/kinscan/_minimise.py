@@ -1,6 +1,5 @@
 """Minimising an energy in torsion space."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, SupportsFloat
@@ -12,8 +11,8 @@ from . import _native
 from ._arrays import Doubles, check_shape, check_type, packed, reals
 from ._mask import MoveMask
 from ._pickling import Versioned
-from ._protein import Protein, StrainWarning
-from ._solve import _STRETCH, _count
+from ._protein import Protein
+from ._solve import _count, _warn_of_stretch
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -86,7 +85,5 @@ def minimise(
         "closure_weight": closure_weight,
     }
     relaxed, report = _native.minimise(protein._native, checked, arguments)
-    if (error := report["closure_stretch"]) > _STRETCH:
-        message = f"a ring bond or disulfide is left {error:.2f} Å from its length"
-        warnings.warn(message, StrainWarning, stacklevel=2)
+    _warn_of_stretch(report["closure_stretch"])
     return Minimum(protein=protein._derive(relaxed), **report)

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _bonds, _frames, _tables
-from ._arrays import Doubles, Indices, cached, check_type, doubles, frozen
+from ._arrays import Doubles, Indices, as_table, cached, check_type, doubles, frozen
 from ._dihedrals import Measurer, chosen_names
 from ._forest import Forest
 from ._frames import Trajectory, on_host
@@ -30,14 +30,6 @@ def _listed(items: str | Iterable[str]) -> list[str]:
 
 def _pairs(torsions: Mapping[str, float] | None) -> list[tuple[str, float]]:
     return [] if torsions is None else list(dict(torsions).items())
-
-
-def _columns(table: dict[str, Any]) -> dict[str, NDArray[Any]]:
-    """Text comes as lists. Its type is given, so that an empty column has it too."""
-    return {
-        name: np.array(column, np.str_) if isinstance(column, list) else column
-        for name, column in table.items()
-    }
 
 
 class Protein(Versioned):
@@ -341,7 +333,7 @@ class Protein(Versioned):
         They are model, chain, residue_number, insertion_code, residue_name, name, altloc, element,
         occupancy, b_factor, hetero, charge and segment.
         """
-        return _columns(self._native.atoms())
+        return as_table(self._native.atoms())
 
     @overload
     def torsion(self, torsion: str) -> float: ...
@@ -399,7 +391,7 @@ class Protein(Versioned):
             warnings.warn(warning, stacklevel=2)
         known, labels, values, _ = self._native.torsions()
         columns = dict(zip(known, values.reshape(-1, len(known)).T.copy(), strict=True))
-        return _columns(labels) | {name: columns[name] for name in chosen_names(wanted, known)}
+        return as_table(labels) | {name: columns[name] for name in chosen_names(wanted, known)}
 
     @cached
     def _measurer(self) -> Measurer:
@@ -446,7 +438,7 @@ class Protein(Versioned):
         "B:902:C1-C2-C3-C4"; that torsion's value; and its atoms first, second, third and fourth.
         For a stack or a trajectory, give the names or the atoms to `torsion`.
         """
-        return _columns(self._native.rotatable())
+        return as_table(self._native.rotatable())
 
     def centroid(self, residue: str) -> Doubles:
         """The mean position of the heavy atoms of the molecule that has a residue."""

@@ -114,10 +114,14 @@ def fit(
         warnings.warn(f"{renamed} residues are matched to one of another name", stacklevel=2)
     for strain in strains:
         warnings.warn(strain, StrainWarning, stacklevel=2)
-    if (error := report["closure_stretch"]) > _STRETCH:
-        message = f"a ring bond or disulfide is left {error:.2f} Å from its length"
-        warnings.warn(message, StrainWarning, stacklevel=2)
+    _warn_of_stretch(report["closure_stretch"])
     return Fit(protein=protein._derive(fitted), **report)
+
+
+def _warn_of_stretch(error: float) -> None:
+    if error > _STRETCH:
+        message = f"a ring bond or disulfide is left {error:.2f} Å from its length"
+        warnings.warn(message, StrainWarning, stacklevel=3)
 
 
 def _count(name: str, value: int) -> int:

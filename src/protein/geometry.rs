@@ -27,7 +27,7 @@ pub(crate) fn rotation_vector(rotation: DQuat) -> DVec3 {
 }
 
 /// The angle between two vectors, accurate also near 0 and π.
-pub(in crate::protein) fn angle(first: DVec3, second: DVec3) -> f64 {
+pub(crate) fn angle(first: DVec3, second: DVec3) -> f64 {
     first.cross(second).length().atan2(first.dot(second))
 }
 

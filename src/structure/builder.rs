@@ -150,7 +150,9 @@ impl StructureBuilder {
         let sequences = std::mem::take(&mut self.sequences);
         let mut structure = self.finish();
         if !sequences.is_empty() {
-            structure.set_source(Source::new(Records::Sequences(sequences)));
+            let mut source = Source::new(Records::None);
+            source.sequences = sequences;
+            structure.set_source(source);
         }
         check(&structure, &links).map_err(Error::InvalidInput)?;
         structure.set_links(links);

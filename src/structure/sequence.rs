@@ -63,8 +63,7 @@ impl Structure {
     /// ```
     pub fn sequences(&self) -> Vec<ChainSequence> {
         let mut sequences = match self.records() {
-            _ if !self.spliced_sequences().is_empty() => self.spliced_sequences().to_vec(),
-            Records::Sequences(given) => given.clone(),
+            _ if !self.given_sequences().is_empty() => self.given_sequences().to_vec(),
             Records::Pdb(carried) if self.has_header() => carried.sequences(),
             Records::Mmcif(carried) if self.has_header() => carried.sequences(self),
             _ => Vec::new(),

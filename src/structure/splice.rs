@@ -140,8 +140,7 @@ impl Structure {
             Some(Records::Mmcif(carried)) => Some(Records::Mmcif(carried.spliced(&spliced))),
             _ => None,
         };
-        let mut source =
-            Source::new(records.unwrap_or_else(|| Records::Sequences(sequences.clone())));
+        let mut source = Source::new(records.unwrap_or_default());
         source.sequences = sequences;
         self.set_source(source);
     }

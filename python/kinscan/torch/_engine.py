@@ -55,11 +55,12 @@ class Engine(Subject):
 
     def offsets(self, device: torch.device) -> Tensor:
         """Where each member's nodes start, and where the last ends. This does not wait for a card."""
-        offsets = torch.tensor(np.cumsum([0, *self.passes.batch.node_counts()]), device="cpu")
-        if device.type != "cuda":
-            return offsets
-        offsets = offsets.pin_memory() if self.pinned_offsets is None else self.pinned_offsets
-        self.pinned_offsets = offsets
+        if device.type != "cuda" or self.pinned_offsets is None:
+            offsets = torch.tensor(np.cumsum([0, *self.passes.batch.node_counts()]), device="cpu")
+            if device.type != "cuda":
+                return offsets
+            self.pinned_offsets = offsets.pin_memory()
+        offsets = self.pinned_offsets
         if torch.cuda.is_current_stream_capturing():
             offsets = _read_by_graphs.setdefault(self.header(), offsets)
         return offsets.to(device, non_blocking=True)

@@ -26,7 +26,7 @@ def measure(dihedrals: Dihedrals, positions: Tensor, box: Any) -> tuple[Tensor, 
         check_boxes(tuple(boxes.shape), stack)
     given = [positions] if boxes is None else [positions, boxes]
     is_tracked = torch.is_grad_enabled() and any(own.requires_grad for own in given)
-    if is_tracked or torch.autograd.forward_ad._current_level >= 0 or not all(map(is_plain, given)):
+    if is_tracked or not all(map(is_plain, given)):
         return by_operations(dihedrals, positions, boxes), None
 
     points, boxes = packed(positions), None if boxes is None else packed(boxes)

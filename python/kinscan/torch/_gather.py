@@ -10,12 +10,7 @@ from torch import Tensor
 from .._arrays import check_shape
 from .._forest import Batch
 from .._native import Gather
-from ._tensors import current_queue, is_plain, memory, packed
-
-
-def can_gather(tensor: Tensor) -> bool:
-    """Whether `gather` takes the tensor. Others need PyTorch's own operations."""
-    return is_plain(tensor) and (tensor.is_cuda or tensor.is_cpu)
+from ._tensors import are_ordinary, current_queue, memory, packed
 
 
 def gather(values: Tensor, plan: Gather, back: bool) -> Tensor:
@@ -49,7 +44,7 @@ class Rearrange(torch.autograd.Function):
 
 
 def rearrange(values: Tensor, plan: Gather, back: bool = False) -> Tensor:
-    if not can_gather(values):
+    if not are_ordinary(values):
         # A plain call can get a batched or wrapped gradient.
         return scatter(values, sources(plan, not back, values.device), plan.lengths(back)[1])
     if values.requires_grad and torch.is_grad_enabled():
@@ -102,7 +97,7 @@ def join(batch: Batch, members: list[Any]) -> Tensor:
         check_members(members, stack, counts)
     if not rows.is_floating_point():
         raise TypeError(f"the members must be of a floating-point type, not {rows.dtype}")
-    if can_gather(rows):
+    if are_ordinary(rows):
         return rearrange(rows, batch._gather)
     pieces = rows.split([count for both in batch._counts() for count in both], -2)
     return torch.cat(pieces[0::2] + pieces[1::2], -2)
@@ -111,7 +106,7 @@ def join(batch: Batch, members: list[Any]) -> Tensor:
 def split(batch: Batch, rows: Tensor) -> list[Tensor]:
     """`Batch.split` of a tensor."""
     check_shape("internal", rows.shape, (batch.row_count, 4), stacked=True)
-    if can_gather(rows):
+    if are_ordinary(rows):
         in_order = rearrange(rows, batch._gather, back=True)
         return list(in_order.split(batch._native.row_counts(), -2)) if len(batch) else []
     counts = batch._counts()

@@ -16,9 +16,9 @@ from .._pickling import in_loader_worker
 from .._protein import Protein
 from ._base import Layout
 from ._derivatives import register_table
-from ._gather import can_gather, rearrange, scatter, sources
+from ._gather import rearrange, scatter, sources
 from ._keys import KEY_TAGS, Bytes, Key, Subject, as_tensor, find
-from ._tensors import current_queue, is_plain
+from ._tensors import are_ordinary, current_queue, is_plain
 
 # The lists of indices that a padding gives: each place's atom, each atom's place, each residue's kind.
 ATOMS, PLACES, KINDS = range(3)
@@ -161,7 +161,7 @@ class PaddedLayout(Layout):
         """`(..., *mask.shape, 3)` from positions `(..., atoms, 3)`, with zero in empty places."""
         count, *shape = self._own.shape()
         self._check("positions", positions, (count, 3))
-        if can_gather(positions):
+        if are_ordinary(positions):
             padded = rearrange(positions, self._own.subject.gather)
         else:
             padded = scatter(positions, self._indices(PLACES, [count]), math.prod(shape))

@@ -14,7 +14,7 @@ from torch.autograd import forward_ad
 from . import _scan_derivatives as derivatives
 from ._derivatives import Registered, Rules, Tensors, leading, refuse_lost_tangents, untraced
 from ._scan_call import Call
-from ._tensors import PLAIN_TYPES, is_watched
+from ._tensors import are_ordinary
 
 CALL = (
     "Tensor values, Tensor? gates, Tensor? offsets, Tensor? initial, str operator, str kind,"
@@ -35,18 +35,6 @@ def scanned(call: Call) -> Tensor:
 
 def keeps_states(call: Call) -> bool:
     return call.operator == "recurrence" and call.kind == "inclusive"
-
-
-def are_ordinary(*tensors: Tensor | None) -> bool:
-    """Whether kinscan may go straight to the tensors' memory, past PyTorch's dispatcher."""
-    if is_watched():
-        return False
-    for own in tensors:
-        if own is not None and not (
-            type(own) in PLAIN_TYPES and torch._C._has_storage(own) and (own.is_cuda or own.is_cpu)
-        ):
-            return False
-    return True
 
 
 def pulled(

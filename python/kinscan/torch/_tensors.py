@@ -29,6 +29,18 @@ def is_plain(tensor: Tensor) -> bool:
     return not is_watched() and type(tensor) in PLAIN_TYPES and torch._C._has_storage(tensor)
 
 
+def are_ordinary(*tensors: Tensor | None) -> bool:
+    """Whether each tensor that is given is plain, and on a device that kinscan runs on."""
+    if is_watched():
+        return False
+    for own in tensors:
+        if own is not None and not (
+            type(own) in PLAIN_TYPES and torch._C._has_storage(own) and (own.is_cuda or own.is_cpu)
+        ):
+            return False
+    return True
+
+
 def check_reals(name: str, tensor: Tensor) -> None:
     check_type(name, tensor, Tensor)
     if tensor.dtype not in (torch.float32, torch.float64):

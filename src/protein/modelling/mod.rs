@@ -13,7 +13,7 @@ pub(crate) mod pack;
 mod pose;
 pub(crate) mod rebuilt;
 pub(crate) mod residue;
-pub(super) mod sample;
+pub(crate) mod sample;
 pub(crate) mod side_chain;
 pub(super) mod strain;
 mod stubs;

@@ -103,6 +103,11 @@ impl Protein {
             && (self.amino_before(own))
                 .and_then(|before| self.torsion_value(before.residue, TorsionName::Omega))
                 .is_some_and(|omega| omega.cos() > 0.0);
+        self.class_if(own, is_cis)
+    }
+
+    /// The class that it would have if the peptide before it were cis, or were not.
+    pub(crate) fn class_if(&self, own: &Amino, is_cis: bool) -> Class {
         Class::of(own.kind, is_cis, self.amino_after(own).is_some_and(|next| next.kind == "PRO"))
     }
 }

@@ -25,7 +25,8 @@ pub struct Sampler {
 }
 
 /// One step of SplitMix64 (Steele, Lea and Flood, 2014), used as a hash.
-fn mix(state: u64) -> u64 {
+#[inline(always)]
+pub(crate) fn mix(state: u64) -> u64 {
     let state = state.wrapping_add(0x9E37_79B9_7F4A_7C15);
     let state = (state ^ state >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
     let state = (state ^ state >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);

@@ -68,7 +68,7 @@ impl Protein {
         free: &[usize],
     ) -> Result<Vec<Option<Torsion>>> {
         let mut torsions = vec![None; free.len()];
-        let mut offer = |torsion: Torsion| {
+        let offer = |torsions: &mut [Option<Torsion>], torsion: Torsion| {
             if let Some(Ok(place)) = torsion.index.map(|index| free.binary_search(&index)) {
                 torsions[place].get_or_insert(torsion);
             }
@@ -80,10 +80,10 @@ impl Protein {
             self.visit_torsions(
                 Freedom::Torsion(name),
                 chosen.as_ref().unwrap_or(&all),
-                &mut offer,
+                &mut |it| offer(&mut torsions, it),
             );
         }
-        self.visit_torsions(Freedom::Torsions, &all, &mut offer);
+        self.visit_torsions(Freedom::Torsions, &all, &mut |it| offer(&mut torsions, it));
         let is_unnamed = |(torsion, &index): (&Option<Torsion>, &usize)| {
             torsion.is_none()
                 && index / 4 < self.forest().node_count()
@@ -93,9 +93,7 @@ impl Protein {
             for torsion in
                 self.rotors(&all, &[Freedom::Rotatable, Freedom::Amides, Freedom::Hydrogens])
             {
-                if let Some(Ok(place)) = torsion.index.map(|index| free.binary_search(&index)) {
-                    torsions[place].get_or_insert(torsion);
-                }
+                offer(&mut torsions, torsion);
             }
         }
         Ok(torsions)

@@ -49,7 +49,6 @@ impl Protein {
         let mut candidates = Vec::new();
         for &residue in residues.iter().filter(|&&run| chemistry.is_first_run(&self.structure, run))
         {
-            let start = candidates.len();
             for second in chemistry
                 .atoms_of(&self.structure, residue)
                 .filter(|&it| !chemistry.is_hydrogen(it))
@@ -67,14 +66,13 @@ impl Protein {
                     else {
                         continue;
                     };
-                    if kinds.contains(&kind) && (is_special || kind == Freedom::Hydrogens) {
+                    if kinds.contains(&kind)
+                        && (is_special || kind == Freedom::Hydrogens)
+                        && !self.has_iupac_name(atoms)
+                    {
                         candidates.push(atoms);
                     }
                 }
-            }
-            if candidates.len() > start {
-                let own = candidates.split_off(start);
-                candidates.extend(own.into_iter().filter(|&atoms| !self.has_iupac_name(atoms)));
             }
         }
         let mut owners = Vec::from_iter(candidates.iter().map(|atoms| chemistry.residue(atoms[1])));

@@ -12,7 +12,7 @@ use nalgebra::{Matrix6, Vector6};
 use super::stretch::Stretch;
 use crate::protein::Protein;
 use crate::protein::chemistry::templates::amino;
-use crate::protein::geometry::{dihedral, rotation_vector};
+use crate::protein::geometry::{angle, dihedral, rotation_vector};
 use crate::protein::modelling::residue::frame;
 use crate::protein::modelling::side_chain::SideChain;
 
@@ -57,7 +57,7 @@ impl Body {
                 let atom = start + index;
                 lengths[atom] = bond.length();
                 if let Some(&before) = bonds.get(index.wrapping_sub(1)) {
-                    own[2 * atom] = before.cross(*bond).length().atan2(before.dot(*bond));
+                    own[2 * atom] = angle(before, *bond);
                     if let Some(&after) = bonds.get(index + 1) {
                         own[2 * atom + 1] = dihedral([before, *bond, after]);
                     }

@@ -16,7 +16,6 @@ use super::hinges::Hinge;
 use super::maps::Maps;
 use super::stretch::{STRAINED, Stretch};
 use crate::protein::Protein;
-use crate::protein::chemistry::priors::Class;
 use crate::protein::chemistry::templates::amino;
 use crate::protein::modelling::contacts::{BONDED, HYDROGEN_BOND, KINDS, Kind, RANGE};
 use crate::protein::modelling::residue::Amino;
@@ -175,8 +174,7 @@ impl Chain {
                 residue.placed |= 1 << SOCKET;
             }
             if side.is_some() && stretch.give < STRAINED {
-                let precedes = protein.amino_after(&own).is_some_and(|next| next.kind == "PRO");
-                let class = |is_cis| Class::of(own.kind, is_cis, precedes);
+                let class = |is_cis| protein.class_if(&own, is_cis);
                 residue.maps =
                     [false, true].map(|it| self.maps.index(class(it), own.kind, own.hand));
             }

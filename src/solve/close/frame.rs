@@ -4,6 +4,8 @@ use std::f32::consts::TAU;
 
 use glam::{Affine3A, DAffine3, Vec3A};
 
+use crate::protein::modelling::sample::mix;
+
 /// A backbone atom's [frame](super::body).
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Frame {
@@ -84,15 +86,14 @@ pub(super) struct Random(pub u64);
 impl Random {
     /// The generator that a seed and some numbers decide.
     pub fn of(seed: u64, numbers: &[u64]) -> Self {
-        Self(numbers.iter().fold(Self(seed).bits(), |state, number| Self(state ^ number).bits()))
+        Self(numbers.iter().fold(mix(seed), |state, number| mix(state ^ number)))
     }
 
     #[inline(always)]
     pub fn bits(&mut self) -> u64 {
+        let bits = mix(self.0);
         self.0 = self.0.wrapping_add(0x9E37_79B9_7F4A_7C15);
-        let state = (self.0 ^ self.0 >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-        let state = (state ^ state >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
-        state ^ state >> 31
+        bits
     }
 
     /// From 0 up to 1.

@@ -9,7 +9,6 @@ use super::chain::Chain;
 use super::frame::nearest;
 use super::maps::FLAT;
 use super::stretch::{STRAINED, Stretch};
-use crate::protein::chemistry::priors::Class;
 use crate::protein::chemistry::templates::amino;
 use crate::protein::geometry::wrap;
 use crate::protein::modelling::residue::Amino;
@@ -136,13 +135,7 @@ impl Chain {
                      value: Option<f64>| {
             if let Some(value) = value.filter(|_| give <= 1.0) {
                 chain.hinges[6 * place + held] = Hinge::fixed(value);
-                let class = |is_cis| {
-                    Class::of(
-                        own.kind,
-                        is_cis,
-                        protein.amino_after(own).is_some_and(|it| it.kind == "PRO"),
-                    )
-                };
+                let class = |is_cis| protein.class_if(own, is_cis);
                 let classes =
                     if place == 0 { [protein.class_of(own); 2] } else { [false, true].map(class) };
                 chain.residues[place].maps =

@@ -123,9 +123,8 @@ fn members(protein: &Protein, runs: &[usize]) -> Result<(Vec<Amino>, [usize; 2])
     let structure = protein.structure();
     let residues = structure.residues();
     let model = structure.models()[structure.model_of(residues[runs[0]].atoms().start)].residues();
-    let monomers: foldhash::HashSet<usize> = protein.monomers().collect();
     let (mut members, mut ends) = (Vec::new(), [0; 2]);
-    for &run in runs.iter().filter(|&run| model.contains(run) && monomers.contains(run)) {
+    for &run in runs.iter().filter(|&run| model.contains(run) && protein.is_monomer(*run)) {
         let id = protein.residue_id(run);
         let lacks = |what: &dyn std::fmt::Display| {
             format!(

@@ -25,7 +25,7 @@ pub(super) struct Source {
     /// Where a second entry starts, in files that were joined. The header speaks of the first alone.
     pub second_entry: Option<usize>,
     pub warnings: Vec<String>,
-    /// The sequences, once residues have been built or exchanged.
+    /// Sequences that outrank the records': given in code, or since residues were built or exchanged.
     pub sequences: Vec<ChainSequence>,
     /// Copied when an atom first moves or is left out. Until then every structure that shares this
     /// source is as it was read.
@@ -36,8 +36,6 @@ pub(super) struct Source {
 pub(super) enum Records {
     #[default]
     None,
-    /// Of a structure that was made in code.
-    Sequences(Vec<ChainSequence>),
     /// Of a PDB or PQR file.
     Pdb(pdb::Carried),
     Mmcif(mmcif::Carried),
@@ -81,7 +79,7 @@ impl Structure {
     /// The format of the file that this was read from, in which writing keeps that file's other records.
     pub fn format(&self) -> Option<Format> {
         match self.records() {
-            Records::None | Records::Sequences(_) => None,
+            Records::None => None,
             Records::Pdb(carried) if carried.is_pqr() => Some(Format::Pqr),
             Records::Pdb(_) => Some(Format::Pdb),
             Records::Mmcif(_) => Some(Format::Mmcif),
@@ -148,7 +146,7 @@ impl Structure {
         self.provenance.atoms.as_ref().map_or(atom, |atoms| atoms[atom] as usize)
     }
 
-    pub(super) fn spliced_sequences(&self) -> &[ChainSequence] {
+    pub(super) fn given_sequences(&self) -> &[ChainSequence] {
         self.provenance.source.as_ref().map_or(&[], |source| &source.sequences)
     }
 
@@ -167,7 +165,7 @@ impl Records {
     /// A bare trajectory has nothing that a change makes false, and is spared the copy.
     fn can_go_stale(&self) -> bool {
         match self {
-            Self::None | Self::Sequences(_) | Self::Sdf(_) => false,
+            Self::None | Self::Sdf(_) => false,
             Self::Pdb(carried) => !carried.is_empty(),
             Self::Mmcif(_) => true,
             Self::Gro(carried) => carried.has_velocities(),

@@ -85,9 +85,10 @@ impl TorsionTable {
                     table.files.push(file.to_owned());
                     table.files.len() - 1
                 });
-                let key = (row.file, row.model, row.residue, row.residue_name.clone());
-                let first =
-                    columns.is_long().then(|| *gathered.entry(key).or_insert(table.rows.len()));
+                let first = columns.is_long().then(|| {
+                    let key = (row.file, row.model, row.residue, row.residue_name.clone());
+                    *gathered.entry(key).or_insert(table.rows.len())
+                });
                 match first.and_then(|first| table.rows.get_mut(first)) {
                     None => table.rows.push(row),
                     Some(first) => {
