@@ -36,12 +36,16 @@ __all__ = [
     "box_vectors",
     "build_residues",
     "check_device",
+    "fill",
     "find_nvrtc",
     "fit",
     "measure_residues",
     "minimise",
+    "mutate",
     "residue_geometry",
+    "rotamers",
     "scan",
+    "select_atoms",
 ]
 
 VERSION: str
