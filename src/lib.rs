@@ -31,6 +31,8 @@ pub mod residues;
 pub mod scan;
 #[cfg(feature = "protein")]
 pub mod solve;
+#[cfg(feature = "protein")]
+mod splitmix;
 #[cfg(feature = "structure")]
 pub mod structure;
 #[cfg(feature = "structure")]

@@ -1,31 +1,13 @@
 //! The standard inputs of the scan's benchmarks. `peers/scan_peers.cu` draws the same ones.
 
+#[path = "../../tests/common/random.rs"]
+mod random;
+
 use rayon::prelude::*;
 
+use random::Random;
+
 pub const SHAPES: [&str; 4] = ["proteins", "tiny", "skewed", "single"];
-
-/// SplitMix64.
-struct Random(u64);
-
-impl Random {
-    const STEP: u64 = 0x9e37_79b9_7f4a_7c15;
-
-    /// The generator of `seed` as it is after `draws` draws.
-    fn after(seed: u64, draws: usize) -> Self {
-        Self(seed.wrapping_add(Self::STEP.wrapping_mul(draws as u64)))
-    }
-
-    fn bits(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(Self::STEP);
-        let z = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        z ^ (z >> 31)
-    }
-
-    fn unit(&mut self) -> f64 {
-        (self.bits() >> 11) as f64 / (1u64 << 53) as f64
-    }
-}
 
 /// Segments that cover `items`; the last is cut to fit.
 pub fn offsets(shape: &str, items: usize) -> Vec<u32> {

@@ -3,6 +3,8 @@
 #[macro_use]
 #[path = "../common/devices.rs"]
 mod devices;
+#[path = "../common/random.rs"]
+mod random;
 
 mod batches;
 mod derivatives;

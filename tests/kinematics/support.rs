@@ -7,26 +7,13 @@ use glam::DVec3;
 use kinscan::cuda::Device;
 use kinscan::kinematics::{Forest, Joint, Plan, Real};
 
+pub use crate::random::Random;
 use crate::reference;
 
-/// SplitMix64.
-pub struct Random(pub u64);
-
 impl Random {
-    fn next(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ mixed >> 31
-    }
-
-    pub fn below(&mut self, end: usize) -> usize {
-        (self.next() % end as u64) as usize
-    }
-
     /// A number that `f32` holds exactly, so that both precisions get the same input.
     pub fn between(&mut self, low: f64, high: f64) -> f64 {
-        f64::from((low + (high - low) * (self.next() as f64 / u64::MAX as f64)) as f32)
+        f64::from((low + (high - low) * (self.bits() as f64 / u64::MAX as f64)) as f32)
     }
 
     pub fn vectors(&mut self, count: usize, size: f64) -> Vec<[f64; 3]> {

@@ -6,21 +6,9 @@ use std::iter::repeat_n;
 use kinscan::cuda::Device;
 use kinscan::scan::{CudaOperator, Formula, Number, Operator, Scan, Segments, Strategy, Value};
 
-/// SplitMix64.
-pub struct Random(pub u64);
+pub use crate::random::Random;
 
 impl Random {
-    pub fn bits(&mut self) -> u64 {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let z = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        z ^ (z >> 31)
-    }
-
-    pub fn below(&mut self, limit: usize) -> usize {
-        (self.bits() % limit as u64) as usize
-    }
-
     pub fn values<T: Value>(&mut self, count: usize) -> Vec<T> {
         let mut values = vec![T::zeroed(); count];
         for bytes in bytemuck::cast_slice_mut::<T, u8>(&mut values).chunks_mut(8) {

@@ -1,5 +1,8 @@
 //! Reading, writing, selecting and superposing structures.
 
+#[path = "../common/random.rs"]
+mod random;
+
 mod bad_input;
 mod components;
 mod corpus;

@@ -4,6 +4,8 @@ use std::io::Write;
 
 use kinscan::structure::{Format, Link, Structure};
 
+pub use crate::random::Random;
+
 pub const SAMPLES: [&str; 6] = [
     "data/1crn.cif.gz",
     "data/1hsg.pdb.gz",
@@ -171,17 +173,7 @@ pub fn assert_same_but_for_runs(found: &Structure, expected: &Structure) {
     assert_eq!(found.cell(), expected.cell());
 }
 
-/// SplitMix64, so that a seed names a case for good.
-pub struct Random(pub u64);
-
 impl Random {
-    pub fn below(&mut self, bound: usize) -> usize {
-        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.0 ^ (self.0 >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        ((mixed ^ (mixed >> 31)) % bound as u64) as usize
-    }
-
     pub fn between(&mut self, low: i32, high: i32) -> i32 {
         low + self.below((high - low + 1) as usize) as i32
     }

@@ -5,6 +5,7 @@ use std::f64::consts::TAU;
 
 use crate::protein::geometry::wrap;
 use crate::protein::{MoveMask, Protein};
+use crate::splitmix::mix;
 use crate::{Error, Result};
 
 /// Draws conformers by adding normal noise to the torsions that a mask frees: those with IUPAC
@@ -22,15 +23,6 @@ pub struct Sampler {
     draws: Vec<u64>,
     sigma: f64,
     seed: u64,
-}
-
-/// One step of SplitMix64 (Steele, Lea and Flood, 2014), used as a hash.
-#[inline(always)]
-pub(crate) fn mix(state: u64) -> u64 {
-    let state = state.wrapping_add(0x9E37_79B9_7F4A_7C15);
-    let state = (state ^ state >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-    let state = (state ^ state >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
-    state ^ state >> 31
 }
 
 /// A standard normal variate from a hash, by the Box–Muller transform.

@@ -4,7 +4,7 @@ use std::f32::consts::TAU;
 
 use glam::{Affine3A, DAffine3, Vec3A};
 
-use crate::protein::modelling::sample::mix;
+use crate::splitmix::{self, mix};
 
 /// A backbone atom's [frame](super::body).
 #[derive(Clone, Copy, Debug, Default)]
@@ -79,7 +79,7 @@ impl Frame {
     }
 }
 
-/// SplitMix64 (Steele, Lea and Flood, 2014).
+/// A stream of seeded draws.
 #[derive(Clone, Copy)]
 pub(super) struct Random(pub u64);
 
@@ -91,9 +91,7 @@ impl Random {
 
     #[inline(always)]
     pub fn bits(&mut self) -> u64 {
-        let bits = mix(self.0);
-        self.0 = self.0.wrapping_add(0x9E37_79B9_7F4A_7C15);
-        bits
+        splitmix::next(&mut self.0)
     }
 
     /// From 0 up to 1.
