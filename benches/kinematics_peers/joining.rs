@@ -4,14 +4,14 @@ use anyhow::Result;
 use kinscan::cuda::{Device, Gpu};
 use kinscan::kinematics::{Batch, CudaPlan, Forest, Plan};
 
+use crate::random::Random;
 use crate::timing::{RUNS, median};
 use crate::workloads::Workload;
 
 /// `count` of `members`, with repeats, and others for each `step`.
 fn draw(members: &[Forest], count: usize, step: usize) -> impl Iterator<Item = &Forest> {
-    use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
-    let hash = move |place| BuildHasherDefault::<DefaultHasher>::new().hash_one((step, place));
-    (0..count).map(move |place| &members[hash(place) as usize % members.len()])
+    let mut random = Random(step as u64);
+    (0..count).map(move |_| &members[random.below(members.len())])
 }
 
 /// Times `plan` on one thread, each time with forests that nothing has planned.

@@ -2,7 +2,11 @@
 //!
 //! `cargo bench --bench kinematics_peers -- [--peers DIR] [--only SECTION]... [PATH]...`
 
+#[path = "../../tests/common/random.rs"]
+mod random;
+
 mod accuracy;
+mod chains;
 mod derivatives;
 mod host;
 mod joining;
@@ -16,14 +20,15 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
 use kinscan::cuda::Gpu;
+use kinscan::kinematics::Forest;
 
 use tmol::Tmol;
 use workloads::Workload;
 
 #[derive(Parser)]
 struct Arguments {
-    /// Structure files, or folders of them. Together they are the small workload.
-    #[arg(default_value = "data")]
+    /// Structure files, or folders of them. Together they are the small workload. Without any, it is
+    /// the published one, whose chains are first written into target/chains.
     paths: Vec<PathBuf>,
     /// The large workload is as many separate copies as have about this many atoms.
     #[arg(long, default_value_t = 16_000_000)]
@@ -41,6 +46,8 @@ struct Arguments {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Section {
+    /// Only the making of the workload, for the benchmarks that read it from target/chains.
+    Chains,
     /// The passes on the GPU.
     Gpu,
     /// Every derivative, on both devices.
@@ -60,12 +67,27 @@ enum Section {
 }
 
 fn main() -> Result<()> {
-    let arguments = Arguments::parse();
+    let mut arguments = Arguments::parse();
+    if arguments.paths.is_empty() {
+        arguments.paths.push("target/chains".into());
+        chains::write(&arguments.paths[0])?;
+    }
     let wanted = |section| arguments.only.is_empty() || arguments.only.contains(&section);
     let small = Workload::read(&arguments.paths)?;
+    let mut sizes: Vec<_> = small.batch.members().iter().map(Forest::node_count).collect();
+    sizes.sort_unstable();
+    let [least, median, most] = [0, sizes.len() / 2, sizes.len() - 1].map(|rank| sizes[rank]);
+    println!(
+        "small: {} atoms in {} files of {least} to {most}, {median} at the median",
+        small.atoms(),
+        sizes.len()
+    );
+    if arguments.only == [Section::Chains] {
+        return Ok(());
+    }
     let copies = arguments.atoms.div_ceil(small.atoms());
     let large = small.repeated(copies)?;
-    println!("small: {} atoms; large: {copies} copies, {} atoms", small.atoms(), large.atoms());
+    println!("large: {copies} copies, {} atoms", large.atoms());
     let tmol = Tmol::new(arguments.peers.clone(), &small)?;
 
     let gpu = Gpu::new(0).inspect_err(|error| println!("no GPU sections: {error}")).ok();

@@ -2,8 +2,8 @@
 
 Usage: derivatives.py [PATH]... [--atoms N] [--device cuda|cpu]
 
-The structure files at the PATHs are repeated to N atoms. Times are the median wall time of one
-synchronised call in float32, and on the CPU of one thread.
+The structure files at the PATHs, or else the published chains, are repeated to N atoms. Times are
+the median wall time of one synchronised call in float32, and on the CPU of one thread.
 """
 
 import argparse
@@ -17,6 +17,7 @@ import kinscan
 import kinscan.torch
 import numpy as np
 import torch
+from chains import structure_files
 from tmol_peer import time_us
 
 
@@ -40,20 +41,11 @@ def placing_atoms(forest: kinscan.Forest) -> np.ndarray:
 
 def main() -> None:
     parser = argparse.ArgumentParser()
-    parser.add_argument("paths", type=Path, nargs="*", default=[Path("data")])
+    parser.add_argument("paths", type=Path, nargs="*")
     parser.add_argument("--atoms", type=int, default=16_000_000)
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     options = parser.parse_args()
-    files = [
-        own
-        for path in options.paths
-        for own in (sorted(path.iterdir()) if path.is_dir() else [path])
-    ]
-    proteins = [
-        kinscan.Protein.read(own)
-        for own in files
-        if {".pdb", ".ent", ".cif"} & set(own.suffixes)
-    ]
+    proteins = [kinscan.Protein.read(own) for own in structure_files(options.paths)]
     proteins *= math.ceil(options.atoms / sum(len(own.positions) for own in proteins))
     forest, device = (
         kinscan.Batch(own.forest for own in proteins).forest,

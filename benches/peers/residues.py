@@ -3,8 +3,8 @@
 Usage: residues.py [PATH]... [--only SECTION,...] [--device cuda|cpu] [--residues N]
 
 kinscan must be installed, and for the sections `eager` and `compiled` also transformers, which ships
-OpenFold's code. The structure files at the PATHs give the chains of `copy` and `accuracy`. On a CPU,
-PyTorch gets one thread here; give kinscan one with RAYON_NUM_THREADS=1.
+OpenFold's code. The structure files at the PATHs, or else the published chains, are used in `copy` and
+`accuracy`. On a CPU, PyTorch gets one thread here; give kinscan one with RAYON_NUM_THREADS=1.
 """
 
 import argparse
@@ -16,6 +16,7 @@ from pathlib import Path
 
 import kinscan
 import torch
+from chains import structure_files
 from kinscan.torch import PaddedLayout, atoms_from_torsions, torsions_from_atoms
 from torch import Tensor
 
@@ -198,12 +199,7 @@ def accuracy(chains: list[Chain], device: str) -> None:
 
 def read_chains(paths: list[Path]) -> list[Chain]:
     """Each file's amino acids as one chain."""
-    files = [
-        file
-        for path in paths
-        for file in (sorted(path.iterdir()) if path.is_dir() else [path])
-        if {".pdb", ".ent", ".cif"} & set(file.suffixes)
-    ]
+    files = structure_files(paths)
     layouts = [
         (PaddedLayout(own), own.positions) for own in map(kinscan.Protein.read, files)
     ]
@@ -214,7 +210,7 @@ def read_chains(paths: list[Path]) -> list[Chain]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("paths", nargs="*", type=Path, default=[Path("data")])
+    parser.add_argument("paths", nargs="*", type=Path)
     parser.add_argument("--only", default="eager,compiled,copy,copy64,accuracy")
     parser.add_argument(
         "--device", default="cuda" if torch.cuda.is_available() else "cpu"

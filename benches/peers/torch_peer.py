@@ -2,10 +2,11 @@
 
 Usage: torch_peer.py PEERS_DIR [PATH]... [--atoms N] [--device cuda|cpu]
 
-PEERS_DIR is what prepare.sh has filled, and kinscan must be installed. The structure files at the
-PATHs are the small workload; the large one is as many separate copies as have N atoms. Times are the
-median wall time of one synchronised call, in which each side starts from its own layout. They are taken
-with PyTorch's default, which hands a GPU's backward pass to another thread, and then without it.
+PEERS_DIR is what prepare.sh has filled, and kinscan must be installed. The structure files at the PATHs,
+or else the published chains, are the small workload; the large one is as many separate copies as have N
+atoms. Times are the median wall time of one synchronised call, in which each side starts from its own
+layout. They are taken with PyTorch's default, which hands a GPU's backward pass to another thread, and
+then without it.
 """
 
 import argparse
@@ -19,6 +20,7 @@ import kinscan
 import kinscan.torch
 import numpy as np
 import torch
+from chains import structure_files
 from tmol_peer import load_operators, parents_first, time_us, tree_arguments
 
 Kinematics = Callable[[torch.Tensor], torch.Tensor]
@@ -29,13 +31,7 @@ ROUNDS = 5
 
 def read_workload(paths: list[Path]) -> tuple[np.ndarray, np.ndarray]:
     """Positions and parents."""
-    files = [
-        file
-        for path in paths
-        for file in (sorted(path.iterdir()) if path.is_dir() else [path])
-        if {".pdb", ".ent", ".cif"} & set(file.suffixes)
-    ]
-    proteins = [kinscan.Protein.read(file) for file in files]
+    proteins = [kinscan.Protein.read(file) for file in structure_files(paths)]
     forest = kinscan.Batch(protein.forest for protein in proteins).forest
     positions = np.concatenate([protein.positions for protein in proteins])
     return parents_first(positions, forest.parents)
@@ -96,7 +92,7 @@ def compare(xyz: np.ndarray, parent: np.ndarray, copies: int, device: str) -> No
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("peers", type=Path)
-    parser.add_argument("paths", type=Path, nargs="*", default=[Path("data")])
+    parser.add_argument("paths", type=Path, nargs="*")
     parser.add_argument("--atoms", type=int, default=16_000_000)
     parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
     options = parser.parse_args()

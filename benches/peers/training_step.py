@@ -1,9 +1,10 @@
 """Times a training step whose batch is new, beside a kept batch and beside plain PyTorch.
 
-Usage: python training_step.py FOLDER
+Usage: python training_step.py [PATH]...
 
-The batches are drawn from the folder's structures, with repeats. Their rows stay on the device. The
-peer is AlphaFold's method of rigid groups, which only builds side chains on given frames.
+The batches are drawn with repeats from the structure files at the PATHs, or else from the published
+chains. Their rows stay on the device. The peer is AlphaFold's method of rigid groups, which only builds
+side chains on given frames.
 """
 
 import pickle
@@ -19,6 +20,7 @@ from pathlib import Path
 import kinscan
 import kinscan.torch
 import torch
+from chains import structure_files
 from torch import Tensor
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
@@ -138,11 +140,7 @@ def arrivals(proteins: list[kinscan.Protein], rows: list[Tensor]) -> None:
 
 
 def main() -> None:
-    paths = sorted(
-        path
-        for path in Path(sys.argv[1]).iterdir()
-        if {".pdb", ".cif"} & {*path.suffixes}
-    )
+    paths = structure_files([Path(path) for path in sys.argv[1:]])
     proteins = [kinscan.Protein.read(path) for path in paths]
     rows = [
         torch.tensor(one.internal(), dtype=torch.float32, device=DEVICE)
