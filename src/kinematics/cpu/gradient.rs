@@ -34,8 +34,8 @@ struct Call<'a, T> {
     internal: Rows<'a, T>,
     forces: Pulls<'a, T>,
     entries: Entries,
-    /// The wrench of each segment of the generations done so far, by link.
-    links: Vec<Wrench>,
+    /// The wrench of each segment of the generations done so far, by import.
+    imports: Vec<Wrench>,
 }
 
 impl Part {
@@ -45,31 +45,32 @@ impl Part {
         forces: Pulls<T>,
         gradient: RowsOut<T>,
     ) {
-        let links = vec![Wrench::default(); self.tiles.last().map_or(0, |tile| tile.links.end)];
+        let imports = vec![Wrench::default(); self.tiles.last().map_or(0, |tile| tile.imports.end)];
         let entries = self.entries(internal);
         let mut call =
-            Call { level: self.level, tiles: &self.tiles, internal, forces, entries, links };
+            Call { level: self.level, tiles: &self.tiles, internal, forces, entries, imports };
         for generation in self.generations.iter().rev() {
             let tiles = &self.tiles[generation.clone()];
             let carries = call.scan_carries(generation.clone());
-            let linked = tiles[0].links.start..tiles[tiles.len() - 1].links.end;
-            let mut links = vec![Wrench::default(); linked.len()];
-            let shared_links = Scatter::new(&mut links);
+            let imported = tiles[0].imports.start..tiles[tiles.len() - 1].imports.end;
+            let mut imports = vec![Wrench::default(); imported.len()];
+            let shared_imports = Scatter::new(&mut imports);
             map_indices(tiles.len(), |index| {
                 Scratch::with(|scratch| {
                     let carry = carries.get(index).copied().unwrap_or_default();
                     call.sum_tile(generation.start + index, carry, scratch);
                     let walk = &tiles[index].walk;
                     dispatch!(self.level, simd => project(simd, walk, internal, scratch, gradient));
-                    for (slot, link) in (FIRST_IMPORT_SLOT..).zip(tiles[index].links.clone()) {
-                        // SAFETY: each link belongs to one tile.
+                    for (slot, import) in (FIRST_IMPORT_SLOT..).zip(tiles[index].imports.clone()) {
+                        // SAFETY: each import belongs to one tile.
                         unsafe {
-                            shared_links.write(link - linked.start, scratch.wrench(Slot::new(slot)))
+                            shared_imports
+                                .write(import - imported.start, scratch.wrench(Slot::new(slot)))
                         };
                     }
                 });
             });
-            call.links[linked].copy_from_slice(&links);
+            call.imports[imported].copy_from_slice(&imports);
         }
     }
 }
@@ -112,7 +113,7 @@ impl<T: Real> Call<'_, T> {
         dispatch!(self.level, simd => load(simd, walk, self.internal, self.forces, scratch));
         let exit = tile.exit.iter().map(|exit| (exit.slot, std::slice::from_ref(&carry)));
         let exports =
-            tile.export_slots.iter().map(|(slot, links)| (*slot, &self.links[links.clone()]));
+            tile.export_slots.iter().map(|(slot, imports)| (*slot, &self.imports[imports.clone()]));
         for (slot, wrenches) in exit.chain(exports) {
             wrenches.iter().for_each(|&wrench| scratch.add_wrench(slot, wrench));
         }

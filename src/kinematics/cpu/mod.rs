@@ -76,9 +76,9 @@ struct Tile {
     continues: bool,
     /// Present where the last segment goes on into the next tile.
     exit: Option<Exit>,
-    links: Range<usize>,
+    imports: Range<usize>,
     exports: Range<usize>,
-    /// The slot of each export in `walk`, and the links that hang from it.
+    /// The slot of each export in `walk`, and the imports that hang from it.
     export_slots: Vec<(Slot, Range<usize>)>,
 }
 
@@ -123,7 +123,7 @@ impl Tile {
     fn new(trees: &Trees, partition: &Partition, index: usize) -> Self {
         let tile = &partition.tiles[index];
         let (order, roles) = partition.nodes_of(index);
-        let imports = &partition.links[tile.links.clone()];
+        let imports = &partition.imports[tile.imports.clone()];
         let index_of = |node| partition.place_in(index, node);
         let (walk, slots) = Walk::new(trees, order, roles, imports, |_, parent| index_of(parent));
 
@@ -138,10 +138,10 @@ impl Tile {
         });
         let export_slots = partition.exports[tile.exports.clone()]
             .iter()
-            .map(|export| (slots[index_of(export.node)], export.links.clone()))
+            .map(|export| (slots[index_of(export.node)], export.imports.clone()))
             .collect();
-        let (links, exports) = (tile.links.clone(), tile.exports.clone());
-        Self { walk, continues: partition.continues(index), exit, links, exports, export_slots }
+        let (imports, exports) = (tile.imports.clone(), tile.exports.clone());
+        Self { walk, continues: partition.continues(index), exit, imports, exports, export_slots }
     }
 }
 

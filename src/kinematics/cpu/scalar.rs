@@ -98,7 +98,8 @@ impl Part {
                 if wanted.is_empty() { Vec::new() } else { place_tile(call, tile, entries) };
             wanted.iter().map(|slot| placed[slot.index()].axes).collect()
         });
-        let mut links = vec![Screw::default(); self.tiles.last().map_or(0, |tile| tile.links.end)];
+        let mut imports =
+            vec![Screw::default(); self.tiles.last().map_or(0, |tile| tile.imports.end)];
         for generation in self.generations.iter().rev() {
             let chains = self.chains(generation);
             let found = map_indices(chains.len(), |chain| {
@@ -108,7 +109,7 @@ impl Part {
                     let mut wrenches = vec![Screw::default(); tile.walk.own_slots().end];
                     for (slot, own) in &tile.export_slots {
                         wrenches[slot.index()] =
-                            links[own.clone()].iter().copied().fold(Screw::default(), sum);
+                            imports[own.clone()].iter().copied().fold(Screw::default(), sum);
                     }
                     if let Some(exit) = &tile.exit {
                         wrenches[exit.slot.index()] = sum(wrenches[exit.slot.index()], carry);
@@ -121,12 +122,15 @@ impl Part {
                         frames,
                     );
                     carry = wrenches[CARRY_SLOT.index()];
-                    (tile.links.clone(), wrenches[FIRST_IMPORT_SLOT..][..tile.links.len()].to_vec())
+                    (
+                        tile.imports.clone(),
+                        wrenches[FIRST_IMPORT_SLOT..][..tile.imports.len()].to_vec(),
+                    )
                 };
                 chains[chain].clone().rev().map(step).collect::<Vec<_>>()
             });
             for (own, wrenches) in found.into_iter().flatten() {
-                links[own].copy_from_slice(&wrenches);
+                imports[own].copy_from_slice(&wrenches);
             }
         }
     }

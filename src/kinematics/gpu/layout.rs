@@ -125,7 +125,7 @@ impl Layout {
         let mut tiles: Vec<_> =
             all.clone().into_par_iter().with_min_len(LEAST_TILES).map(write).collect();
 
-        let mut link_count = partition.links.len();
+        let mut link_count = partition.imports.len();
         let anchors = tiles.iter_mut().flat_map(|(_, arrays)| &mut arrays.anchors);
         for anchor in anchors.filter(|anchor| anchor.link == OWN_LINK) {
             anchor.link = link_count as u32;
@@ -195,8 +195,8 @@ impl<'a> TileWriter<'a> {
         .iter()
         .map(|export| Export {
             slot: self.slot(export.node).0.into(),
-            first_link: export.links.start as u32,
-            end_link: export.links.end as u32,
+            first_link: export.imports.start as u32,
+            end_link: export.imports.end as u32,
         })
         .collect();
         let (anchors, marks) = (self.anchors(), self.marks(threads));
@@ -228,7 +228,7 @@ impl<'a> TileWriter<'a> {
     }
 
     fn anchors(&self) -> Vec<Anchor> {
-        let mut links = self.partition.tiles[self.index].links.clone();
+        let mut links = self.partition.tiles[self.index].imports.clone();
         let anchor = |(i, &node): (usize, &Node)| {
             let link = if self.roles[i] == Role::Head { links.next() } else { None };
             let bonded = self.trees.bonded[node];
@@ -240,7 +240,7 @@ impl<'a> TileWriter<'a> {
                 } else {
                     self.trees.rotation_row(node)
                 },
-                import: link.map_or(NONE, |link| self.partition.links[link]),
+                import: link.map_or(NONE, |link| self.partition.imports[link]),
                 link: match link {
                     Some(link) => link as u32,
                     None if self.roles[i] == Role::Head => NONE,

@@ -37,15 +37,15 @@ pub(in crate::kinematics) enum Role {
 pub(in crate::kinematics) struct Tile {
     /// The tile's part of [`Partition::order`].
     pub ranks: Range<Rank>,
-    /// In a later generation, one link for each head of the tile.
-    pub links: Range<usize>,
+    /// In a later generation, each head of the tile *imports* the frame of an export.
+    pub imports: Range<usize>,
     pub exports: Range<usize>,
 }
 
 /// A node from which segments of the next generation hang.
 pub(in crate::kinematics) struct Export {
     pub node: Node,
-    pub links: Range<usize>,
+    pub imports: Range<usize>,
 }
 
 #[derive(Default)]
@@ -61,7 +61,7 @@ pub(in crate::kinematics) struct Partition {
     pub generations: Vec<Range<usize>>,
     pub exports: Vec<Export>,
     /// For each head of a later generation, in order, the export that it hangs from.
-    pub links: Vec<u32>,
+    pub imports: Vec<u32>,
 }
 
 impl Partition {
@@ -125,18 +125,18 @@ impl Partition {
                     (next, largest) = (child, trees.sizes[child]);
                 }
             }
-            let (mut room, first_link) = (limits.branches, self.links.len());
+            let (mut room, first_import) = (limits.branches, self.imports.len());
             for child in children.of(node).filter(|&child| child != next) {
                 if let Some(left) = room.checked_sub(trees.sizes[child]) {
                     room = left;
                     self.add_branch(trees, children, child);
                 } else {
                     deferred.push(child);
-                    self.links.push(self.exports.len() as u32);
+                    self.imports.push(self.exports.len() as u32);
                 }
             }
-            if self.links.len() > first_link {
-                self.exports.push(Export { node, links: first_link..self.links.len() });
+            if self.imports.len() > first_import {
+                self.exports.push(Export { node, imports: first_import..self.imports.len() });
             }
             (node, role) = (next, Role::Spine);
         }
@@ -160,20 +160,21 @@ impl Partition {
 
     fn add_generation(&mut self, first_rank: usize, limits: &Limits) {
         let first_tile = self.tiles.len();
-        let (mut link, mut export) =
-            self.tiles.last().map_or((0, 0), |tile| (tile.links.end, tile.exports.end));
+        let (mut import, mut export) =
+            self.tiles.last().map_or((0, 0), |tile| (tile.imports.end, tile.exports.end));
         let mut start = first_rank;
         while start < self.order.len() {
             let end = start + self.tile_size(start, limits);
             let ranks = Rank::new(start)..Rank::new(end);
-            let (first_link, first_export) = (link, export);
+            let (first_import, first_export) = (import, export);
             if first_rank > 0 {
-                link += self.roles.range(&ranks).iter().filter(|&&role| role == Role::Head).count();
+                import +=
+                    self.roles.range(&ranks).iter().filter(|&&role| role == Role::Head).count();
             }
             let inside = |export: &&Export| self.ranks[export.node] < ranks.end;
             export += self.exports[export..].iter().take_while(inside).count();
-            let (links, exports) = (first_link..link, first_export..export);
-            self.tiles.push(Tile { ranks, links, exports });
+            let (imports, exports) = (first_import..import, first_export..export);
+            self.tiles.push(Tile { ranks, imports, exports });
             start = end;
         }
         self.generations.push(first_tile..self.tiles.len());
@@ -219,7 +220,7 @@ impl Partition {
     }
 }
 
-/// Each node's children as a linked list, ascending.
+/// Each node's children, ascending.
 struct Children {
     first: By<Node, Node>,
     next: By<Node, Node>,

@@ -45,10 +45,10 @@ pub(super) fn cut<T: Real>(call: &Call<'_, T>) -> Vec<Span> {
     let longest = if call.is_chained() { CHAIN_SPAN } else { SHORT_SPAN };
     let on_frames = call.inputs.frames.is_some();
     let mut add_run = |run: Range<usize>, masked: bool| {
-        let linked = !masked && !on_frames;
+        let chained = !masked && !on_frames;
         spans.extend(run.clone().step_by(longest).map(|start| {
             let end = run.end.min(start + longest);
-            let (follows, precedes) = (linked && start > run.start, linked && end < run.end);
+            let (follows, precedes) = (chained && start > run.start, chained && end < run.end);
             Span { residues: start..end, masked, follows, precedes }
         }));
     };
