@@ -4,10 +4,8 @@ use std::ffi::c_void;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 use std::{mem, ptr};
 
-use cudarc::driver::sys;
-
-use super::Stream;
 use super::driver::{check, outside_capture};
+use super::{Stream, sys};
 use crate::{Error, Result};
 
 type Kept = Arc<dyn Send + Sync>;
@@ -32,27 +30,22 @@ impl Stream {
     /// The capture under way on this stream, if there is one. It needs the context.
     pub(super) fn current_capture(&self) -> Result<Option<Capture>> {
         use sys::CUstreamCaptureStatus::{self as Status, CU_STREAM_CAPTURE_STATUS_ACTIVE};
-        type Info = unsafe extern "C" fn(
-            sys::CUstream,
-            *mut Status,
-            *mut u64,
-            *mut sys::CUgraph,
-            *mut *const sys::CUgraphNode,
-            *mut usize,
-        ) -> sys::CUresult;
         const DOING: &str = "asking whether a stream is being captured";
         if !self.is_capturing(DOING)? {
             return Ok(None);
         }
         let mut status = Status::CU_STREAM_CAPTURE_STATUS_NONE;
         let (mut id, mut graph) = (0, ptr::null_mut());
-        // For CUDA 13, cudarc binds only the `_v3` of this function, which drivers before 12.3 lack.
-        // SAFETY: the driver is loaded, the signature is cuda.h's, the stream is live, and each
-        // result has a place or is declined with null.
+        // SAFETY: the stream is live, and each result has a place or is declined with null.
         let outcome = unsafe {
-            let info = sys::culib().get::<Info>("cuStreamGetCaptureInfo_v2");
-            let info = info.map_err(|error| Error::Driver(error.to_string()))?;
-            info(self.handle.0, &mut status, &mut id, &mut graph, ptr::null_mut(), ptr::null_mut())
+            sys::cuStreamGetCaptureInfo_v2(
+                self.handle.0,
+                &mut status,
+                &mut id,
+                &mut graph,
+                ptr::null_mut(),
+                ptr::null_mut(),
+            )
         };
         check(outcome, DOING)?;
         if status != CU_STREAM_CAPTURE_STATUS_ACTIVE {

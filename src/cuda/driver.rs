@@ -1,37 +1,28 @@
 //! Loading the driver, its errors, and the per-thread state that calls into it depend on.
 
+use std::error::Error as _;
 use std::ffi::CStr;
 use std::marker::PhantomData;
 use std::ptr;
 use std::sync::OnceLock;
 
-use cudarc::driver::sys;
-
-use super::Version;
+use super::{Version, sys};
 use crate::{Error, Result};
 
 const INSTALL: &str = "install NVIDIA driver 525 or later (https://www.nvidia.com/drivers); in a container, pass \
      the card in with `--gpus all`";
 
 /// Loads and starts the driver, and returns the CUDA version that it supports.
-///
-/// cudarc panics when the library or a symbol is missing, so this must succeed before any other
-/// call into it. Every function used in this module is in CUDA 12.0.
+/// Call this before any other function of the driver.
 pub(super) fn start() -> Result<Version> {
     static STARTED: OnceLock<Result<Version, String>> = OnceLock::new();
     STARTED.get_or_init(load).clone().map_err(Error::CudaUnavailable)
 }
 
 fn load() -> Result<Version, String> {
-    // SAFETY: loading the driver runs only its own initialisers; the symbols are not called.
-    let present = unsafe {
-        sys::is_culib_present()
-            && ["cuInit", "cuDriverGetVersion", "cuGetErrorString"]
-                .iter()
-                .all(|&name| sys::culib().get::<unsafe extern "C" fn()>(name).is_ok())
-    };
-    if !present {
-        return Err(format!("the NVIDIA driver (libcuda) was not found; {INSTALL}"));
+    if let Err(error) = &*sys::DRIVER {
+        let cause = error.source().unwrap_or(error);
+        return Err(format!("the NVIDIA driver was not found ({cause}); {INSTALL}"));
     }
     // SAFETY: the library is there, and 0 is the only valid flag.
     match unsafe { sys::cuInit(0) } {
@@ -40,6 +31,13 @@ fn load() -> Result<Version, String> {
             return Err("the NVIDIA driver sees no card; check `nvidia-smi` and \
                         CUDA_VISIBLE_DEVICES"
                 .into());
+        }
+        sys::CUresult::CUDA_ERROR_STUB_LIBRARY => {
+            return Err(format!(
+                "the {} that was found is a CUDA toolkit's stub, not the driver; take its folder \
+                 out of LD_LIBRARY_PATH, or {INSTALL}",
+                sys::FILE_NAME
+            ));
         }
         status => {
             return Err(format!("the NVIDIA driver did not start: {}; {INSTALL}", text(status)));

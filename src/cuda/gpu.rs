@@ -4,12 +4,10 @@ use std::ffi::CStr;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::{fmt, ptr};
 
-use cudarc::driver::sys;
-
 use super::driver::{self, Entered, Handle, check};
 use super::kernel::Modules;
 use super::nvrtc::Target;
-use super::{Nvrtc, Version};
+use super::{Nvrtc, Version, sys};
 use crate::{Error, Result};
 
 /// Turing, the oldest architecture that NVRTC 13 compiles for.

@@ -3,10 +3,8 @@
 use std::sync::{Mutex, PoisonError};
 use std::{mem, ptr};
 
-use cudarc::driver::sys;
-
 use super::driver::{Handle, check, outside_capture};
-use super::{Gpu, Stream};
+use super::{Gpu, Stream, sys};
 #[cfg(doc)]
 use crate::Error;
 use crate::Result;

@@ -5,12 +5,10 @@ use std::ffi::{CString, c_void};
 use std::ptr;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use bytemuck::Pod;
-use cudarc::driver::sys;
-
 use super::driver::{Handle, check, outside_capture};
-use super::{Buffer, Gpu, Stream, View, ViewMut};
+use super::{Buffer, Gpu, Stream, View, ViewMut, sys};
 use crate::{Error, Result};
+use bytemuck::Pod;
 
 /// The most arguments of one launch; their pointers are gathered on the stack.
 const MAX_ARGUMENTS: usize = 64;

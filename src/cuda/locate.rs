@@ -7,11 +7,11 @@ use std::{env, fs};
 
 pub(super) const VARIABLE: &str = "KINSCAN_NVRTC";
 
-/// Newest first.
+/// Newest first. A plain `libnvrtc.so` is either another name for one of these or a toolkit's stub.
 const FILE_NAMES: &[&str] = if cfg!(windows) {
     &["nvrtc64_130_0.dll", "nvrtc64_120_0.dll"]
 } else {
-    &["libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"]
+    &["libnvrtc.so.13", "libnvrtc.so.12"]
 };
 
 /// Where toolkits, conda and wheels keep their libraries, below their prefix.
@@ -37,7 +37,7 @@ pub(super) fn path_variable(name: &str) -> Option<PathBuf> {
     env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
-/// The NVRTC files that exist, best first, with links resolved. Later places are read only if
+/// The NVRTC files that exist, best first, with symbolic links resolved. Later places are read only if
 /// the earlier ones do not do.
 pub(super) fn candidates() -> impl Iterator<Item = PathBuf> {
     let sources: &[fn() -> Vec<PathBuf>] = match path_variable(VARIABLE) {

@@ -4,12 +4,10 @@ use std::ops::{Deref, DerefMut, RangeBounds};
 use std::ptr::{self, NonNull};
 use std::{fmt, slice};
 
-use bytemuck::Pod;
-use cudarc::driver::sys;
-
 use super::driver::{check, outside_capture};
-use super::{Gpu, View, ViewMut};
+use super::{Gpu, View, ViewMut, sys};
 use crate::{Error, Result};
+use bytemuck::Pod;
 
 /// The driver aligns every allocation, on the device or pinned, at least this well.
 const ALIGNMENT: usize = 256;
@@ -144,7 +142,7 @@ impl Gpu {
     }
 }
 
-/// Page-locked host memory, which the card reads and writes at the full speed of its link.
+/// Page-locked host memory, which the card reads and writes at the full speed of its bus.
 /// It dereferences to a slice, so every copy of a [`Stream`](super::Stream) takes it.
 pub struct PinnedBuffer<T: Pod> {
     values: NonNull<T>,

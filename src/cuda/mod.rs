@@ -38,6 +38,7 @@ mod place;
 mod pool;
 mod stream;
 mod survey;
+mod sys;
 mod transfer;
 mod turns;
 mod twin;

@@ -7,12 +7,10 @@
 use std::sync::{Arc, PoisonError};
 use std::{mem, process, ptr};
 
-use bytemuck::Pod;
-use cudarc::driver::sys;
-
 use super::driver::{Entered, Handle, Relaxed, check, outside_capture};
-use super::{Event, Gpu, Stream, ViewMut, capture, memory};
+use super::{Event, Gpu, Stream, ViewMut, capture, memory, sys};
 use crate::Result;
+use bytemuck::Pod;
 
 /// The pool keeps this much freed memory for reuse, and gives the rest back to the driver.
 const KEPT_BYTES: u64 = 64 << 20;

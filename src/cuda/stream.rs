@@ -4,10 +4,8 @@ use std::ffi::c_void;
 use std::ptr;
 use std::time::Duration;
 
-use cudarc::driver::sys;
-
-use super::Gpu;
 use super::driver::{Handle, check, outside_capture};
+use super::{Gpu, sys};
 use crate::{Error, Result};
 
 /// A queue of work on one card. Work runs in the order queued, while the host goes on.
@@ -178,19 +176,14 @@ impl Event {
     /// # Errors
     /// [`Error::InvalidInput`] for events of two cards, and [`Error::Driver`] if a kernel faulted.
     pub fn duration_since(&self, earlier: &Event) -> Result<Duration> {
-        type Elapsed = unsafe extern "C" fn(*mut f32, sys::CUevent, sys::CUevent) -> sys::CUresult;
         self.gpu.check_same("an event", earlier.gpu.ordinal())?;
         earlier.synchronize()?;
         self.synchronize()?;
         let _entered = self.gpu.enter()?;
         let mut milliseconds = 0.0;
-        // cudarc binds only the `_v2` of this function, which drivers before 12.8 lack.
-        // SAFETY: the driver is loaded, the signature is cuda.h's, and both events are live.
-        let status = unsafe {
-            let elapsed = sys::culib().get::<Elapsed>("cuEventElapsedTime");
-            let elapsed = elapsed.map_err(|error| Error::Driver(error.to_string()))?;
-            elapsed(&mut milliseconds, earlier.handle.0, self.handle.0)
-        };
+        // SAFETY: both events are live, and `milliseconds` is writable.
+        let status =
+            unsafe { sys::cuEventElapsedTime(&mut milliseconds, earlier.handle.0, self.handle.0) };
         check(status, "timing events")?;
         Ok(Duration::try_from_secs_f64(f64::from(milliseconds) / 1e3).unwrap_or_default())
     }

@@ -2,15 +2,13 @@
 //!
 //! The safe calls that touch host memory wait for the stream, so no copy outlives its borrow.
 
-use bytemuck::Pod;
-use cudarc::driver::sys;
-
 use super::driver::{Entered, check};
-use super::{Buffer, Stream, View, ViewMut};
+use super::{Buffer, Stream, View, ViewMut, sys};
 #[cfg(doc)]
 use crate::Error;
 use crate::Result;
 use crate::error::check_length;
+use bytemuck::Pod;
 
 impl Stream {
     /// Allocates a copy of `values` on the card, and waits until it is ready for any stream.

@@ -53,9 +53,8 @@ impl Stream {
     /// Lets `work` queue after all other work on this card that was queued in this way, whatever its
     /// plan. That holds among graphs too: one takes its turn each time that it is launched.
     pub(crate) fn take_cards_turn(&self, work: impl FnOnce() -> Result<()>) -> Result<()> {
-        use cudarc::driver::sys;
-
         use super::driver::check;
+        use super::sys;
         const DOING: &str = "ordering a graph among other work";
         let turns = self.gpu().context.turns.lock();
         let mut turns = turns.unwrap_or_else(std::sync::PoisonError::into_inner);

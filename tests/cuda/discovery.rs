@@ -12,8 +12,8 @@ use tempfile::tempdir;
 
 use crate::STEP;
 
-/// Starts the calling test again, where [`act_as_child`] takes over.
-fn spawn(cache: &Path, variables: &[(&str, &Path)]) -> Result<Child> {
+/// Starts the calling test again, with `TEST_CHILD` set.
+pub fn spawn(cache: &Path, variables: &[(&str, &Path)]) -> Result<Child> {
     let test = std::thread::current().name().unwrap().to_owned();
     let mut command = Command::new(env::current_exe()?);
     command.args([&test, "--exact", "--include-ignored", "--nocapture"]).stdout(Stdio::piped());
@@ -22,7 +22,7 @@ fn spawn(cache: &Path, variables: &[(&str, &Path)]) -> Result<Child> {
 }
 
 /// What the child printed.
-fn report(child: Child) -> Result<String> {
+pub fn report(child: Child) -> Result<String> {
     let output = child.wait_with_output()?;
     let text = String::from_utf8(output.stdout)?;
     assert!(output.status.success(), "{text}");

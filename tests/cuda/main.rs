@@ -1,6 +1,8 @@
 //! Tests of `kinscan::cuda`.
 
 mod discovery;
+#[cfg(target_os = "linux")]
+mod drivers;
 mod launches;
 mod memory;
 mod streams;

@@ -88,7 +88,7 @@ impl Nvrtc {
             (Some(driver), _) if self.version.major > driver.major => {
                 format!("is newer than the driver, which supports CUDA {driver}")
             }
-            (_, Some(architecture)) if !self.architectures.contains(&architecture) => {
+            (_, Some(architecture)) if self.code_for(architecture).is_none() => {
                 format!("cannot compile for sm_{architecture}")
             }
             _ => return Ok(self),
@@ -97,8 +97,17 @@ impl Nvrtc {
         Err(Error::CudaUnavailable(format!("NVRTC {version} ({}) {fault}", path.display())))
     }
 
+    /// The architecture to compile for, so that the code runs on a card of `architecture`. If the
+    /// card is newer than this NVRTC, that is the first of its major version, whose code runs on all.
+    fn code_for(&self, architecture: u32) -> Option<u32> {
+        [architecture, architecture / 10 * 10]
+            .into_iter()
+            .find(|it| self.architectures.contains(it))
+    }
+
     pub(super) fn compile(&self, source: &str, architecture: u32) -> Result<Vec<u8>> {
         static HEADERS_DIGEST: LazyLock<u128> = LazyLock::new(|| cache::digest(HEADERS));
+        let architecture = self.code_for(architecture).unwrap_or(architecture);
         let target = format!("--gpu-architecture=sm_{architecture}");
         let extra = env::var("KINSCAN_NVRTC_OPTIONS").unwrap_or_default();
         // Without `-default-device`, NVRTC takes a generic lambda for host code and refuses it.
@@ -112,8 +121,10 @@ impl Nvrtc {
 /// Compiles CUDA C++17 to a CUBIN for an architecture (90 for `sm_90`). It needs NVRTC but no
 /// driver or card, so it can check kernels anywhere. The result is cached on disk.
 ///
+/// An NVRTC that is older than the architecture gives the code of its major version: `sm_100` for 103.
+///
 /// # Errors
-/// [`Error::CudaUnavailable`] if no NVRTC that knows the architecture is found, and
+/// [`Error::CudaUnavailable`] if no NVRTC that can compile for the architecture is found, and
 /// [`Error::Compile`] with the compiler's log if the source is wrong.
 pub fn compile_for(source: &str, architecture: u32) -> Result<Vec<u8>> {
     Nvrtc::find(Target { driver: None, architecture: Some(architecture) })?
