@@ -26,3 +26,5 @@ export MYPY_CACHE_DIR=$work/mypy
 step mypy --config-file python/mypy.ini python/kinscan python/examples
 step python -m mypy.stubtest kinscan._native
 step pytest --quiet -p no:cacheprovider
+# The command that pip installed must pass the binary's own tests.
+step env KINSCAN_BINARY="$work/environment/bin/kinscan" cargo test --locked --quiet --test cli

@@ -17,6 +17,9 @@
 //!
 //! The crates whose types stand in signatures are re-exported, at the versions that kinscan uses.
 
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 pub mod cuda;
 mod error;
 #[cfg(feature = "kinematics")]

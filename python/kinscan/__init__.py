@@ -8,48 +8,31 @@ import os as _os
 import sys as _sys
 
 from . import _native
-from ._forest import Batch, Forest
-from ._frames import Frames, Trajectory
-from ._loops import Conformations, Rebuilt, close_loop, fill, mutate, rotamers
-from ._mask import MoveMask
-from ._minimise import Minimum, minimise
-from ._passes import Ensemble, Plan
-from ._protein import Protein, StrainWarning
-from ._residues import atoms_from_torsions, torsions_from_atoms
-from ._scan import linear_recurrence, reduce, scan
-from ._solve import Fit, fit
 
-__all__ = [
-    "Batch",
-    "Conformations",
-    "Ensemble",
-    "Fit",
-    "Forest",
-    "Frames",
-    "Minimum",
-    "MoveMask",
-    "Plan",
-    "Protein",
-    "Rebuilt",
-    "StrainWarning",
-    "Trajectory",
-    "atoms_from_torsions",
-    "close_loop",
-    "fill",
-    "fit",
-    "linear_recurrence",
-    "minimise",
-    "mutate",
-    "reduce",
-    "rotamers",
-    "scan",
-    "torsions_from_atoms",
-]
 __version__: str = _native.VERSION
 
-# Pickles name a class by its module, so they must see the public one, which never moves.
-for _name in __all__:
-    globals()[_name].__module__ = __name__
+# The `kinscan` command runs this file too, and must not wait for NumPy or even `typing` to load. So
+# the public names are imported when one is first used.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from ._public import *
+else:
+
+    def __getattr__(name: str) -> object:
+        if name == "__all__" or not name.startswith("_"):
+            from . import _public
+
+            names = [*_public.__all__, "__all__"]
+            globals().update({each: getattr(_public, each) for each in names})
+        if name not in globals():
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return sorted({*__getattr__("__all__"), *globals()})
+
+
+del TYPE_CHECKING
 
 # pip puts NVRTC, PyTorch's too, in the `nvidia` package; conda puts it under the prefix.
 if _nvidia := _importlib_util.find_spec("nvidia"):

@@ -22,6 +22,7 @@ mod tables;
 
 #[pyo3::pymodule]
 mod _native {
+    use std::ffi::OsString;
     use std::path::PathBuf;
 
     use pyo3::prelude::*;
@@ -50,6 +51,12 @@ mod _native {
     #[pyfunction]
     fn check_device(py: Python<'_>, name: &str) -> PyResult<()> {
         crate::call::detached(py, || crate::call::open_device(name).map(drop))
+    }
+
+    /// Runs the `kinscan` command, and returns its exit status.
+    #[pyfunction]
+    fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+        py.detach(|| kinscan::cli::run(arguments))
     }
 
     /// The NVRTC that would be used. For tests.

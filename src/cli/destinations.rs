@@ -6,11 +6,11 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
-use kinscan::structure::Format;
 
-use crate::inputs::{Input, Inputs, Kind, without};
-use crate::messages::usage;
-use crate::output::{FormatChoice, Output, is_an_input, is_stream};
+use crate::cli::inputs::{Input, Inputs, Kind, without};
+use crate::cli::messages::usage;
+use crate::cli::output::{FormatChoice, Output, is_an_input, is_stream};
+use crate::structure::Format;
 
 #[derive(Args)]
 pub struct SetOutput {

@@ -3,12 +3,12 @@
 use std::sync::RwLock;
 
 use anyhow::{Result, anyhow};
-use kinscan::Error;
-use kinscan::cuda::{Device, Gpu};
 
-use crate::messages::say;
-use crate::options::{DeviceChoice, Machine, Precision};
-use crate::passes::Pass;
+use crate::Error;
+use crate::cli::messages::say;
+use crate::cli::options::{DeviceChoice, Machine, Precision};
+use crate::cli::passes::Pass;
+use crate::cuda::{Device, Gpu};
 
 /// About how long it takes to start the driver, make a context and load the kernels.
 const GPU_START_SECONDS: f64 = 0.5;
@@ -95,7 +95,7 @@ impl Engine {
 
 /// Halves a batch that fails until its pieces pass, so that a full card gives smaller batches and
 /// a member that fails alone costs only itself.
-fn in_pieces<M, O>(members: &[M], run: &dyn Fn(&[M]) -> kinscan::Result<Vec<O>>) -> Vec<Result<O>> {
+fn in_pieces<M, O>(members: &[M], run: &dyn Fn(&[M]) -> crate::Result<Vec<O>>) -> Vec<Result<O>> {
     if members.is_empty() {
         return Vec::new();
     }

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 use clap::Args;
-use kinscan::structure::Format;
 
-use crate::messages::usage;
-use crate::search::Search;
+use crate::cli::messages::usage;
+use crate::cli::search::Search;
+use crate::structure::Format;
 
 /// The most bytes in a path on Linux, and more than macOS takes.
 const LONGEST_PATH: usize = 4096;
@@ -168,7 +168,7 @@ impl Inputs {
 /// The paths in a list. An empty one is refused, since it usually comes of a `find` that failed.
 fn read_list(list: impl Read) -> Result<Vec<PathBuf>> {
     let (mut paths, mut bytes, mut allowed) = (Vec::new(), 0, 0);
-    kinscan::text::read_lines(list, |line| {
+    crate::text::read_lines(list, |line| {
         let Some(text) = str::from_utf8(line).ok().filter(|text| text.len() <= LONGEST_PATH) else {
             return Err("not UTF-8 text, or too long for a path; a list has one path a line".into());
         };
@@ -182,7 +182,7 @@ fn read_list(list: impl Read) -> Result<Vec<PathBuf>> {
             bytes += (BYTES_PER_INPUT + 3 * path.len()) as u64;
             if bytes > allowed {
                 allowed = bytes + bytes / 8;
-                kinscan::check_memory("so many paths", allowed).map_err(|it| it.to_string())?;
+                crate::check_memory("so many paths", allowed).map_err(|it| it.to_string())?;
             }
             paths.push(path.into());
         }

@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError, RwLock};
 
-use kinscan::structure::OutputFile;
+use crate::structure::OutputFile;
 
 /// The temporary files that are being written.
 static UNFINISHED: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
@@ -16,7 +16,7 @@ static RUNNING: RwLock<()> = RwLock::new(());
 pub struct Listed(Option<PathBuf>);
 
 /// Starts an output whose temporary file a signal will remove.
-pub fn create(path: &Path) -> kinscan::Result<(OutputFile, Listed)> {
+pub fn create(path: &Path) -> crate::Result<(OutputFile, Listed)> {
     // Opening a named pipe waits for its reader, and must not hold up a signal.
     let is_special = path.metadata().is_ok_and(|found| !found.is_file());
     let _running = (!is_special).then(|| RUNNING.read());

@@ -5,14 +5,14 @@ use std::path::Path;
 use anyhow::Result;
 use clap::Args;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use kinscan::cuda::Device;
-use kinscan::protein::Protein;
-use kinscan::solve::{CloseOptions, Progress};
-use kinscan::structure::Selection;
-use kinscan::trajectory::{FrameFormat, FrameWriter};
 
-use crate::options::Machine;
-use crate::output::{FrameOutput, Output};
+use crate::cli::options::Machine;
+use crate::cli::output::{FrameOutput, Output};
+use crate::cuda::Device;
+use crate::protein::Protein;
+use crate::solve::{CloseOptions, Progress};
+use crate::structure::Selection;
+use crate::trajectory::{FrameFormat, FrameWriter};
 
 /// About how long one CPU thread searches a loop, for each unit of the square root of the count.
 const CPU_SECONDS: f64 = 0.5;
@@ -49,7 +49,7 @@ impl Searching {
     }
 
     /// Runs a search under a bar that shows only on a terminal.
-    pub fn run<T>(&self, search: impl FnOnce(CloseOptions) -> kinscan::Result<T>) -> Result<T> {
+    pub fn run<T>(&self, search: impl FnOnce(CloseOptions) -> crate::Result<T>) -> Result<T> {
         let style = ProgressStyle::with_template("{wide_bar} {percent}% searched, {eta} left")?;
         let bar = ProgressBar::new(STEPS).with_style(style).with_finish(ProgressFinish::AndClear);
         let mut options = CloseOptions::default();
@@ -65,7 +65,7 @@ impl Searching {
         output: Output,
         protein: &Protein,
         atoms: &[usize],
-        conformations: impl ExactSizeIterator<Item = kinscan::Result<Vec<[f64; 3]>>>,
+        conformations: impl ExactSizeIterator<Item = crate::Result<Vec<[f64; 3]>>>,
     ) -> Result<()> {
         let structure = self.chosen(protein, atoms)?;
         let mut writer = FrameWriter::new(
@@ -92,7 +92,7 @@ impl Searching {
         self.write(output, protein, atoms, [Ok(positions)].into_iter())
     }
 
-    fn chosen(&self, protein: &Protein, atoms: &[usize]) -> Result<kinscan::structure::Structure> {
+    fn chosen(&self, protein: &Protein, atoms: &[usize]) -> Result<crate::structure::Structure> {
         let mut selection = Selection::default();
         selection.atoms = self.loop_only.then(|| atoms.to_vec());
         Ok(protein.structure().select(&selection)?)

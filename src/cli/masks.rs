@@ -1,9 +1,9 @@
 //! `--free` and `--fix`, the rules of a move mask in the order that they were given.
 
 use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
-use kinscan::protein::{Freedom, MoveMask, ResidueRange, TorsionId};
 
-use crate::options::residues;
+use crate::cli::options::residues;
+use crate::protein::{Freedom, MoveMask, ResidueRange, TorsionId};
 
 const FREE: &str = "Let more move: a kind (torsions, backbone, side-chains, phi, rotatable, amides, \
                     hydrogens, rings, placement, angles, lengths, everything), one in some residues \

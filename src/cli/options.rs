@@ -4,12 +4,12 @@ use std::path::Path;
 
 use anyhow::{Result, anyhow, bail};
 use clap::{Args, ValueEnum};
-use kinscan::protein::{Protein, ResidueRange, TorsionTable};
-use kinscan::structure::{Altlocs, Name, Selection, Structure};
-use kinscan::trajectory::FrameFormat;
 
-use crate::inputs::has_extension;
-use crate::messages::{about, count, say, usage};
+use crate::cli::inputs::has_extension;
+use crate::cli::messages::{about, count, say, usage};
+use crate::protein::{Protein, ResidueRange, TorsionTable};
+use crate::structure::{Altlocs, Name, Selection, Structure};
+use crate::trajectory::FrameFormat;
 
 #[derive(Args)]
 #[command(next_help_heading = "Computing", next_display_order = 900)]
@@ -149,7 +149,7 @@ pub fn checked(path: &Path, structure: Structure) -> Protein {
     protein
 }
 
-fn name(text: &str) -> kinscan::Result<Name> {
+fn name(text: &str) -> crate::Result<Name> {
     Name::new(text.trim())
 }
 
@@ -185,7 +185,7 @@ pub fn residues(text: &str) -> Result<ResidueRange, String> {
     if text.split_once('-').is_some_and(|(first, _)| first.trim().parse::<u32>().is_ok()) {
         return Err(format!("name the chain too, as in A:{text}, or :{text} for a blank chain id"));
     }
-    text.parse().map_err(|error: kinscan::Error| error.to_string())
+    text.parse().map_err(|error: crate::Error| error.to_string())
 }
 
 /// Reads degrees, also as pasted from a paper (`−57°`), and gives radians.

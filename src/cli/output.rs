@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use kinscan::protein::{Bond, BondKind, Protein};
-use kinscan::structure::{Format, OutputFile, Structure};
-use kinscan::trajectory::FrameFormat;
 
-use crate::inputs::{has_extension, without};
-use crate::interrupt::{self, Listed};
-use crate::messages::{count, say, usage};
+use crate::cli::inputs::{has_extension, without};
+use crate::cli::interrupt::{self, Listed};
+use crate::cli::messages::{count, say, usage};
+use crate::protein::{Bond, BondKind, Protein};
+use crate::structure::{Format, OutputFile, Structure};
+use crate::trajectory::FrameFormat;
 
 pub enum Output {
     Standard(BufWriter<Stdout>),
@@ -137,7 +137,7 @@ pub fn is_an_input(path: &Path) -> String {
 
 fn io_kind(error: &anyhow::Error) -> Option<ErrorKind> {
     match error.downcast_ref() {
-        Some(kinscan::Error::Io { cause, .. }) => Some(cause.kind()),
+        Some(crate::Error::Io { cause, .. }) => Some(cause.kind()),
         _ => error.downcast_ref().map(io::Error::kind),
     }
 }

@@ -1,9 +1,9 @@
 //! What the commands on sets ask of a batch, in either precision.
 
-use kinscan::Result;
-use kinscan::cuda::Device;
-use kinscan::kinematics::{Batch, Plan, Real};
-use kinscan::protein::{InternalCoordinates, Protein};
+use crate::Result;
+use crate::cuda::Device;
+use crate::kinematics::{Batch, Plan, Real};
+use crate::protein::{InternalCoordinates, Protein};
 
 pub trait Pass {
     type Input: Send + Sync;

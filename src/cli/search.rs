@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use crate::inputs::Kind;
+use crate::cli::inputs::Kind;
 
 /// A file, or a place that could not be searched and why.
 pub type Found = (PathBuf, Option<String>);

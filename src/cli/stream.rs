@@ -7,14 +7,14 @@ use std::path::Path;
 use std::sync::mpsc;
 
 use anyhow::{Result, anyhow, bail};
-use kinscan::cuda::Device;
 use rayon::prelude::*;
 
-use crate::engine::Engine;
-use crate::inputs::{Input, Inputs};
-use crate::messages::{about, count, progress_bar, say};
-use crate::output::{is_closed_pipe, is_full_disk};
-use crate::passes::Pass;
+use crate::cli::engine::Engine;
+use crate::cli::inputs::{Input, Inputs};
+use crate::cli::messages::{about, count, progress_bar, say};
+use crate::cli::output::{is_closed_pipe, is_full_disk};
+use crate::cli::passes::Pass;
+use crate::cuda::Device;
 
 /// About how many atoms go to a GPU at once, and how many such batches are under way: one each
 /// being read, planned, computed and written.

@@ -4,7 +4,8 @@ import os as _os
 
 import torch as _torch
 
-from .. import _native
+# Importing `_public` gives the classes of `kinscan` their public module, as below.
+from .. import _native, _public  # noqa: F401
 from ._modules import Ensemble, Plan
 from ._padded import PaddedLayout
 from ._residues import atoms_from_torsions, torsions_from_atoms

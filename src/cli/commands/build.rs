@@ -4,11 +4,11 @@ use std::path::{self, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
-use kinscan::protein::{BuildOptions, Protein, Sequence};
 
-use crate::messages::say;
-use crate::options::{Machine, TableInput, degrees};
-use crate::output::StructureOutput;
+use crate::cli::messages::say;
+use crate::cli::options::{Machine, TableInput, degrees};
+use crate::cli::output::StructureOutput;
+use crate::protein::{BuildOptions, Protein, Sequence};
 
 /// Build the heavy atoms of a sequence from ideal geometry
 ///
@@ -56,7 +56,7 @@ impl Build {
         output.commit_structure(built.structure(), format)
     }
 
-    fn chains(&self) -> kinscan::Result<Vec<Sequence>> {
+    fn chains(&self) -> crate::Result<Vec<Sequence>> {
         let text = self.sequence.to_string_lossy();
         // No sequence has a dot or a slash, so a mistyped file name is reported as that.
         if self.sequence.is_file() || text.contains(|it| it == '.' || path::is_separator(it)) {

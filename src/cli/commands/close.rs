@@ -6,14 +6,14 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use kinscan::protein::{Protein, ResidueRange, TorsionName};
-use kinscan::solve::Loop;
-use kinscan::structure::Selection;
 
-use crate::loops::Searching;
-use crate::messages::{count, say};
-use crate::options::{Atoms, Machine, residues};
-use crate::output::excuse_closed_pipe;
+use crate::cli::loops::Searching;
+use crate::cli::messages::{count, say};
+use crate::cli::options::{Atoms, Machine, residues};
+use crate::cli::output::excuse_closed_pipe;
+use crate::protein::{Protein, ResidueRange, TorsionName};
+use crate::solve::Loop;
+use crate::structure::Selection;
 
 /// A loop of this many residues has no torsions to spare, once it is closed.
 const SHORTEST: usize = 3;

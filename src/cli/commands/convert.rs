@@ -3,11 +3,11 @@
 use anyhow::Result;
 use clap::Args;
 
-use crate::destinations::{SetOutput, structure_name};
-use crate::inputs::{Input, Kind, Paths};
-use crate::options::Atoms;
-use crate::output::{FormatChoice, structure_format};
-use crate::stream::each_input;
+use crate::cli::destinations::{SetOutput, structure_name};
+use crate::cli::inputs::{Input, Kind, Paths};
+use crate::cli::options::Atoms;
+use crate::cli::output::{FormatChoice, structure_format};
+use crate::cli::stream::each_input;
 
 /// Write structures in another format, or only some of their atoms
 ///

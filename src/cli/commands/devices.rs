@@ -3,12 +3,12 @@
 use std::io::Write;
 
 use anyhow::Result;
-use kinscan::Error;
-use kinscan::cuda::{Nvrtc, survey};
 
-use crate::messages::count;
-use crate::options::Machine;
-use crate::output::Output;
+use crate::Error;
+use crate::cli::messages::count;
+use crate::cli::options::Machine;
+use crate::cli::output::Output;
+use crate::cuda::{Nvrtc, survey};
 
 pub fn run(machine: &Machine) -> Result<()> {
     let mut output = Output::standard();

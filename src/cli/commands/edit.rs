@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::{ArgGroup, Args};
-use kinscan::nalgebra::Isometry3;
-use kinscan::protein::{self, Protein, TorsionId};
 
-use crate::messages::say;
-use crate::options::{Atoms, Machine, TableInput, degrees};
-use crate::output::StructureOutput;
+use crate::cli::messages::say;
+use crate::cli::options::{Atoms, Machine, TableInput, degrees};
+use crate::cli::output::StructureOutput;
+use crate::nalgebra::Isometry3;
+use crate::protein::{self, Protein, TorsionId};
 
 /// Change torsions, and move all that lies beyond them; or mutate residues
 ///
@@ -54,7 +54,7 @@ pub struct Edit {
 fn change(text: &str) -> Result<(TorsionId, f64), String> {
     let (torsion, angle) =
         text.rsplit_once('=').ok_or("write the torsion and its angle, as in A:30:psi=120")?;
-    Ok((torsion.parse().map_err(|error: kinscan::Error| error.to_string())?, degrees(angle)?))
+    Ok((torsion.parse().map_err(|error: crate::Error| error.to_string())?, degrees(angle)?))
 }
 
 fn pose(text: &str) -> Result<protein::Edit, String> {
@@ -70,7 +70,7 @@ fn pose(text: &str) -> Result<protein::Edit, String> {
     };
     let motion = Isometry3::new(shift.into(), turn.map(f64::to_radians).into());
     Ok(protein::Edit::Pose(
-        residue.parse().map_err(|error: kinscan::Error| error.to_string())?,
+        residue.parse().map_err(|error: crate::Error| error.to_string())?,
         motion,
     ))
 }

@@ -5,13 +5,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use kinscan::protein::{ResidueRange, Sequence};
-use kinscan::solve::{FillOptions, fill};
 
-use crate::loops::Searching;
-use crate::messages::{count, say};
-use crate::options::{Atoms, Machine, residues};
-use crate::output::excuse_closed_pipe;
+use crate::cli::loops::Searching;
+use crate::cli::messages::{count, say};
+use crate::cli::options::{Atoms, Machine, residues};
+use crate::cli::output::excuse_closed_pipe;
+use crate::protein::{ResidueRange, Sequence};
+use crate::solve::{FillOptions, fill};
 
 /// Build missing side-chain atoms and missing loops
 ///

@@ -5,15 +5,15 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail};
 use clap::Args;
-use kinscan::protein::Protein;
-use kinscan::solve::{self, FitOptions, FitReport, Outcome, PairBy, Pairing, Target};
-use kinscan::structure::{Name, Selection, Structure};
 use serde::Serialize;
 
-use crate::masks::MaskRules;
-use crate::messages::{about, count, say};
-use crate::options::{Atoms, Machine, Precision, checked};
-use crate::output::StructureOutput;
+use crate::cli::masks::MaskRules;
+use crate::cli::messages::{about, count, say};
+use crate::cli::options::{Atoms, Machine, Precision, checked};
+use crate::cli::output::StructureOutput;
+use crate::protein::Protein;
+use crate::solve::{self, FitOptions, FitReport, Outcome, PairBy, Pairing, Target};
+use crate::structure::{Name, Selection, Structure};
 
 /// Move a structure onto a target by its torsions and placement alone
 ///

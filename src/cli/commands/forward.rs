@@ -4,16 +4,16 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use kinscan::protein::InternalCoordinates;
-use kinscan::structure::Format;
 
-use crate::destinations::{SetOutput, structure_name, with_suffix};
-use crate::engine::CPU_SECONDS_PER_ATOM;
-use crate::inputs::{Input, Kind, Paths, without};
-use crate::options::Machine;
-use crate::output::{FormatChoice, structure_format};
-use crate::passes;
-use crate::stream::each_batch;
+use crate::cli::destinations::{SetOutput, structure_name, with_suffix};
+use crate::cli::engine::CPU_SECONDS_PER_ATOM;
+use crate::cli::inputs::{Input, Kind, Paths, without};
+use crate::cli::options::Machine;
+use crate::cli::output::{FormatChoice, structure_format};
+use crate::cli::passes;
+use crate::cli::stream::each_batch;
+use crate::protein::InternalCoordinates;
+use crate::structure::Format;
 
 /// Build structures from the internal coordinates that `kinscan inverse` writes
 ///

@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use kinscan::protein::{InternalCoordinates, Protein};
 
-use crate::destinations::{SetOutput, with_suffix};
-use crate::engine::CPU_SECONDS_PER_ATOM;
-use crate::inputs::{Input, Kind, Paths};
-use crate::options::{Atoms, Machine};
-use crate::passes;
-use crate::stream::each_batch;
+use crate::cli::destinations::{SetOutput, with_suffix};
+use crate::cli::engine::CPU_SECONDS_PER_ATOM;
+use crate::cli::inputs::{Input, Kind, Paths};
+use crate::cli::options::{Atoms, Machine};
+use crate::cli::passes;
+use crate::cli::stream::each_batch;
+use crate::protein::{InternalCoordinates, Protein};
 
 /// Write the internal coordinates of structures, as JSON
 ///

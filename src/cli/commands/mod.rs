@@ -19,7 +19,7 @@ mod trajectory;
 use anyhow::Result;
 use clap::Subcommand;
 
-use crate::options::Machine;
+use crate::cli::options::Machine;
 
 #[derive(Subcommand)]
 pub enum Command {

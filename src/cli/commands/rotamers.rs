@@ -5,11 +5,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use kinscan::protein::{Mutation, ResidueId};
 
-use crate::messages::say;
-use crate::options::Atoms;
-use crate::output::TableOutput;
+use crate::cli::messages::say;
+use crate::cli::options::Atoms;
+use crate::cli::output::TableOutput;
+use crate::protein::{Mutation, ResidueId};
 
 /// List the rotamers that a side chain could take, as CSV, those that clash least first
 ///
@@ -28,7 +28,7 @@ pub struct Rotamers {
     atoms: Atoms,
 }
 
-fn site(text: &str) -> kinscan::Result<(ResidueId, Option<Mutation>)> {
+fn site(text: &str) -> crate::Result<(ResidueId, Option<Mutation>)> {
     if !text.contains('=') {
         return Ok((text.parse()?, None));
     }

@@ -5,18 +5,18 @@ use std::path::Path;
 
 use anyhow::Result;
 use clap::Args;
-use kinscan::kinematics::Joint;
-use kinscan::protein::Protein;
-use kinscan::structure::rmsd;
 use serde::Serialize;
 
-use crate::engine::CPU_SECONDS_PER_ATOM;
-use crate::inputs::{Input, Kind, Paths};
-use crate::messages::printable;
-use crate::options::{Atoms, Machine};
-use crate::output::TableOutput;
-use crate::passes::RoundTrip;
-use crate::stream::each_batch;
+use crate::cli::engine::CPU_SECONDS_PER_ATOM;
+use crate::cli::inputs::{Input, Kind, Paths};
+use crate::cli::messages::printable;
+use crate::cli::options::{Atoms, Machine};
+use crate::cli::output::TableOutput;
+use crate::cli::passes::RoundTrip;
+use crate::cli::stream::each_batch;
+use crate::kinematics::Joint;
+use crate::protein::Protein;
+use crate::structure::rmsd;
 
 /// The widest that the column of files grows for the sake of one long path.
 const WIDEST_PATH: usize = 72;

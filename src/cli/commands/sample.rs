@@ -4,19 +4,17 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use kinscan::cuda::Device;
-use kinscan::kinematics::{Ensemble, Real};
-use kinscan::protein::{
-    Freedom, MoveMask, Protein, ResidueRange, Sampler, StrainTally, TorsionName,
-};
-use kinscan::trajectory::FrameWriter;
 use rayon::prelude::*;
 
-use crate::engine::CPU_SECONDS_PER_ATOM;
-use crate::messages::{progress_bar, say};
-use crate::options::{Atoms, Machine, Precision, degrees, residues};
-use crate::output::FrameOutput;
-use crate::passes::convert;
+use crate::cli::engine::CPU_SECONDS_PER_ATOM;
+use crate::cli::messages::{progress_bar, say};
+use crate::cli::options::{Atoms, Machine, Precision, degrees, residues};
+use crate::cli::output::FrameOutput;
+use crate::cli::passes::convert;
+use crate::cuda::Device;
+use crate::kinematics::{Ensemble, Real};
+use crate::protein::{Freedom, MoveMask, Protein, ResidueRange, Sampler, StrainTally, TorsionName};
+use crate::trajectory::FrameWriter;
 
 /// About how many atoms are in memory at a time.
 const BATCH_ATOMS: usize = 1 << 19;

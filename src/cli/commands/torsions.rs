@@ -5,15 +5,15 @@ use std::path::{self, Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
-use kinscan::protein::{Protein, Ramachandran, Torsion, TorsionId, TorsionTable};
-use kinscan::structure::Format;
 
 use super::trajectory::TrajectoryOptions;
-use crate::inputs::{Inputs, Kind, Paths, has_extension};
-use crate::messages::{say, usage};
-use crate::options::{Atoms, Machine};
-use crate::output::{Output, TableOutput, excuse_closed_pipe, is_stream};
-use crate::stream::each_file;
+use crate::cli::inputs::{Inputs, Kind, Paths, has_extension};
+use crate::cli::messages::{say, usage};
+use crate::cli::options::{Atoms, Machine};
+use crate::cli::output::{Output, TableOutput, excuse_closed_pipe, is_stream};
+use crate::cli::stream::each_file;
+use crate::protein::{Protein, Ramachandran, Torsion, TorsionId, TorsionTable};
+use crate::structure::Format;
 
 /// Measure phi, psi, omega, the chi angles and the nucleic-acid torsions, as CSV
 ///
@@ -58,7 +58,7 @@ impl TorsionList {
     }
 
     /// The torsions in every model that has them.
-    pub fn find(&self, protein: &Protein) -> kinscan::Result<Vec<Torsion>> {
+    pub fn find(&self, protein: &Protein) -> crate::Result<Vec<Torsion>> {
         let mut torsions = Vec::new();
         for &id in &self.torsion {
             // The first model's is sure to be there, or else the error says why not.

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail};
 use clap::Args;
-use kinscan::protein::{FrameTable, Protein, Ramachandran, TorsionName};
-use kinscan::trajectory::{Dihedrals, Frames, NpyWriter, Trajectory};
 
 use super::torsions::TorsionList;
-use crate::messages::{about, count, progress_bar, say};
-use crate::options::Atoms;
-use crate::output::{Output, excuse_closed_pipe};
+use crate::cli::messages::{about, count, progress_bar, say};
+use crate::cli::options::Atoms;
+use crate::cli::output::{Output, excuse_closed_pipe};
+use crate::protein::{FrameTable, Protein, Ramachandran, TorsionName};
+use crate::trajectory::{Dihedrals, Frames, NpyWriter, Trajectory};
 
 #[derive(Args)]
 #[command(next_help_heading = "Trajectories")]
@@ -78,7 +78,7 @@ impl TrajectoryOptions {
         Ok(Series { options: self, protein, table, trajectory, places })
     }
 
-    fn table(&self, protein: &Protein, list: &TorsionList) -> kinscan::Result<FrameTable> {
+    fn table(&self, protein: &Protein, list: &TorsionList) -> crate::Result<FrameTable> {
         if list.is_empty() {
             let names = if self.only.is_empty() { TorsionName::ALL } else { &self.only };
             return FrameTable::of_residues(protein, names);

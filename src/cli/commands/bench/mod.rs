@@ -8,20 +8,21 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use clap::Args;
-use kinscan::cuda::Device;
-use kinscan::kinematics::{Batch, Real};
-use kinscan::protein::Protein;
 use serde::Serialize;
 
 use super::roundtrip::max_deviation;
-use crate::engine::device_name;
-use crate::inputs::{Kind, Paths};
-use crate::messages::count;
-use crate::options::{Atoms, Machine, Precision};
-use crate::output::TableOutput;
-use crate::passes::{all_positions, convert};
-use crate::stream::each_file;
+use crate::cli::engine::device_name;
+use crate::cli::inputs::{Kind, Paths};
+use crate::cli::messages::count;
+use crate::cli::options::{Atoms, Machine, Precision};
+use crate::cli::output::TableOutput;
+use crate::cli::passes::{all_positions, convert};
+use crate::cli::stream::each_file;
 use rig::{Rig, Step};
+
+use crate::cuda::Device;
+use crate::kinematics::{Batch, Real};
+use crate::protein::Protein;
 
 /// A step is repeated for this long, and between these numbers of times.
 const TIME_PER_STEP: Duration = Duration::from_millis(300);
@@ -126,7 +127,7 @@ impl Bench {
         }
         // The plan, and the positions, rows and their copies that the host holds for an atom.
         let bytes = atoms as u64 * (40 + 34 * size_of::<T>() as u64);
-        kinscan::check_memory(format_args!("a batch of {atoms} atoms"), bytes)?;
+        crate::check_memory(format_args!("a batch of {atoms} atoms"), bytes)?;
         let members = one_copy.repeat(self.copies as usize);
         let batch = Batch::new(members.iter().map(|member| member.forest()))?;
         let positions = all_positions::<T>(&members);

@@ -1,9 +1,10 @@
 //! A batch that stays in one device's memory while its passes are timed.
 
-use kinscan::Result;
-use kinscan::cuda::{Buffer, Device, Stream};
-use kinscan::kinematics::{CudaPlan, Forest, Plan, Real};
 use rayon::prelude::*;
+
+use crate::Result;
+use crate::cuda::{Buffer, Device, Stream};
+use crate::kinematics::{CudaPlan, Forest, Plan, Real};
 
 /// The bytes that one CPU thread copies at a time.
 const COPY_CHUNK: usize = 256 << 10;

@@ -1,4 +1,7 @@
 //! The `kinscan` command: arguments, progress and messages around the library.
+//!
+//! It is in the library so that the binary and the Python package run the same code. It is no part of
+//! the public API.
 
 mod commands;
 mod destinations;
@@ -14,7 +17,8 @@ mod passes;
 mod search;
 mod stream;
 
-use std::process::ExitCode;
+use std::ffi::OsString;
+use std::io::{self, Write};
 
 use anyhow::Result;
 use clap::Parser;
@@ -24,7 +28,7 @@ use messages::Usage;
 use options::Machine;
 
 const AFTER_HELP: &str = "\
-Structures are PDB, mmCIF, GRO or PQR files, gzipped or not. Lengths are in ångströms and angles in degrees.
+Structures are PDB, mmCIF, GRO, PQR, SDF or MOL files, gzipped or not. Lengths are in ångströms and angles in degrees.
 Exit status: 0 done, 1 some input failed, 2 wrong usage.
 
 Examples:
@@ -34,7 +38,7 @@ Examples:
 
 /// Protein structures in torsion space: measure, edit, build and sample them, on CPU or GPU
 #[derive(Parser)]
-#[command(version, after_help = AFTER_HELP)]
+#[command(bin_name = "kinscan", version, after_help = AFTER_HELP)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -42,7 +46,7 @@ struct Cli {
     machine: Machine,
 }
 
-fn run(Cli { command, machine }: Cli) -> Result<()> {
+fn execute(Cli { command, machine }: Cli) -> Result<()> {
     if command.streams_a_set() {
         stream::return_large_allocations();
     }
@@ -53,13 +57,19 @@ fn run(Cli { command, machine }: Cli) -> Result<()> {
     command.run(&machine)
 }
 
-fn main() -> ExitCode {
-    match run(Cli::parse()) {
-        Err(error) if error.is::<stream::Reported>() => ExitCode::FAILURE,
+/// Runs the command and returns its exit status. The first argument is the program's name.
+///
+/// This takes over the process's signals and rayon's global pool, so the process must end after it.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let status = match execute(Cli::parse_from(arguments)) {
+        Err(error) if error.is::<stream::Reported>() => 1,
         Err(error) if !output::is_closed_pipe(&error) => {
             messages::say("error", format_args!("{error:#}"));
-            ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+            if error.is::<Usage>() { 2 } else { 1 }
         }
-        _ => ExitCode::SUCCESS,
-    }
+        _ => 0,
+    };
+    // Only a Rust program's own `main` flushes on its way out.
+    let _ = io::stdout().flush();
+    status
 }
