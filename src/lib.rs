@@ -2,12 +2,11 @@
 //!
 //! | Module | Its job | Feature |
 //! |---|---|---|
-//! | [`solve`] | fitting to coordinates, minimising an energy, closing loops | `protein` |
+//! | [`solve`] | fitting to coordinates, minimising an energy, closing and filling loops | `protein` |
 //! | [`protein`] | a structure as a forest: named torsions, editing, building, sampling | `protein` |
 //! | [`trajectory`] | many frames of one topology: XTC and DCD files, and their torsions | `protein` |
 //! | [`residues`] | tensors of residue kinds and torsions to atom14 or atom37, and back | `protein` |
-//! | [`structure`] | PDB, mmCIF, GRO and PQR files | `structure` |
-//! | [`text`] | the reader of plain or gzipped text that all files go through | `structure` |
+//! | [`structure`] | PDB, mmCIF, GRO, PQR, SDF and MOL files | `structure` |
 //! | [`kinematics`] | any forest, and its forward, inverse and gradient passes | `kinematics` |
 //! | [`scan`] | the segmented scan, for any value and operator | |
 //! | [`cuda`] | devices, their memory and their kernels | |
@@ -39,6 +38,7 @@ mod splitmix;
 #[cfg(feature = "structure")]
 pub mod structure;
 #[cfg(feature = "structure")]
+#[doc(hidden)]
 pub mod text;
 #[cfg(feature = "protein")]
 pub mod trajectory;
@@ -48,6 +48,7 @@ pub use error::{Error, Result};
 #[cfg(feature = "kinematics")]
 pub use glam;
 pub use half;
+#[doc(hidden)]
 pub use memory::check_memory;
 #[cfg(any(feature = "kinematics", feature = "structure"))]
 pub use nalgebra;

@@ -77,7 +77,7 @@ def rdkit_bonds(molecule: Chem.Mol) -> tuple[Bonds, int]:
 
 
 def own_bonds(ligand: kinscan.Protein) -> Bonds:
-    table = ligand.rotatable()
+    table = ligand.rotatable_torsions()
     return set(
         map(
             frozenset,
@@ -96,7 +96,7 @@ def farthest(one: NDArray[np.float64], other: NDArray[np.float64]) -> float:
 
 def set_torsions(molecule: Chem.Mol, ligand: kinscan.Protein) -> list[float]:
     """How far kinscan's atoms are from RDKit's, with each rotatable bond set in turn."""
-    table, distances = ligand.rotatable(), []
+    table, distances = ligand.rotatable_torsions(), []
     quartets = np.stack([table[it] for it in ("first", "second", "third", "fourth")], 1)
     for name, atoms in zip(table["torsion"], quartets.tolist(), strict=True):
         value, copy = float(np.sin(sum(atoms)) * np.pi), Chem.Mol(molecule)

@@ -431,7 +431,7 @@ class Protein(Versioned):
         check_type("mask", mask, MoveMask)
         return self.forest, *self._native.free_coordinates(mask._rules)
 
-    def rotatable(self) -> dict[str, NDArray[Any]]:
+    def rotatable_torsions(self) -> dict[str, NDArray[Any]]:
         """A table with a row for each rotatable bond of the ligands and glycans of every model.
 
         After its residue's labels, as in `torsions()`, a row has its torsion, named as in

@@ -20,7 +20,7 @@ KINDS = "ARNDCQEGHILKMFPSTWYV"
 DEFAULTS: dict[str, Any] = {
     "model": 1,
     "chain": "A",
-    "segment": "",
+    "segment_id": "",
     "residue_number": 1,
     "insertion_code": "",
     "residue_name": "UNL",

@@ -10,7 +10,7 @@ use kinscan::{Error, Result};
 pub struct AtomColumns {
     model: Vec<i32>,
     chain: Vec<String>,
-    segment: Vec<String>,
+    segment_id: Vec<String>,
     residue_number: Vec<i32>,
     insertion_code: Vec<String>,
     residue_name: Vec<String>,
@@ -51,7 +51,8 @@ impl AtomColumns {
             let residue = Name::new(&self.residue_name[at])?;
             let mut row = AtomRow::new(residue, self.residue_number[at], atom);
             (row.model, row.insertion_code) = (self.model[at], code(&self.insertion_code[at])?);
-            (row.chain, row.segment) = (Name::new(&self.chain[at])?, Name::new(&self.segment[at])?);
+            (row.chain, row.segment_id) =
+                (Name::new(&self.chain[at])?, Name::new(&self.segment_id[at])?);
             Ok(row)
         };
         let placed = |at: usize, error: Error| Error::InvalidInput(format!("atom {at}: {error}"));

@@ -1,10 +1,10 @@
 //! Residue tensors, on memory that NumPy or PyTorch owns.
 
 use kinscan::Result;
+use kinscan::cuda::Input;
 use kinscan::kinematics::Real;
 use kinscan::residues::{
-    Angles, AtomsFromTorsions, Chains, Convention, Gradients, Input, Residues, TorsionsFromAtoms,
-    Width,
+    Angles, AtomsFromTorsions, Chains, Convention, Gradients, Residues, TorsionsFromAtoms, Width,
 };
 use pyo3::prelude::*;
 

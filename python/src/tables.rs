@@ -62,9 +62,9 @@ pub fn atoms<'py>(py: Python<'py>, structure: &Structure) -> PyResult<Bound<'py,
     table.set_item("b_factor", numbers(py, atoms().map(|atom| atom.b_factor)))?;
     table.set_item("hetero", numbers(py, atoms().map(|atom| atom.hetero)))?;
     table.set_item("charge", numbers(py, atoms().map(|atom| atom.charge)))?;
-    let segments =
+    let segment_ids =
         structure.chains().iter().flat_map(|it| it.atoms().map(|_| it.segment_id.as_str()));
-    table.set_item("segment", texts(segments))?;
+    table.set_item("segment_id", texts(segment_ids))?;
     Ok(table)
 }
 

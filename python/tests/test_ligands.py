@@ -43,7 +43,7 @@ def test_rotors_are_counted_and_set_as_rdkit_sets_them(smiles):
     ligand = kinscan.Protein.from_rdkit(molecule)
     masks = (kinscan.MoveMask().free(it) for it in ("rotatable", "amides", "hydrogens"))
     assert tuple(len(ligand.free_indices(mask)) for mask in masks) == MOLECULES[smiles]
-    table, conformer = ligand.rotatable(), molecule.GetConformer()
+    table, conformer = ligand.rotatable_torsions(), molecule.GetConformer()
     atoms = np.stack([table[it] for it in ("first", "second", "third", "fourth")], 1).tolist()
     assert np.allclose(
         table["value"], [rdMolTransforms.GetDihedralRad(conformer, *it) for it in atoms]

@@ -1,6 +1,6 @@
 //! What a batch of residues holds, and how its arrays are laid out.
 
-use super::Input;
+use crate::cuda::Input;
 
 /// The torsions of a residue: three of the backbone, and then the chi angles.
 pub(super) const TORSIONS: usize = 7;

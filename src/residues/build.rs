@@ -1,11 +1,12 @@
 //! Atoms from torsions: the public call.
 
+use super::Residues;
 use super::call::{Arrays, Call, Pass};
 use super::gpu::Layout;
-use super::{Input, Output, Place, Residues};
 #[cfg(doc)]
 use crate::Error;
 use crate::Result;
+use crate::cuda::{Input, Output, Place};
 use crate::kinematics::Real;
 
 /// Builds each residue's heavy atoms from its torsions, with the ideal geometry of

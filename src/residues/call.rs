@@ -2,9 +2,9 @@
 
 use super::batch::TORSIONS;
 use super::kinds::{BONDS, GROUPS};
-use super::{Chains, Input, Output, Place, Residues, cpu, gpu};
+use super::{Chains, Residues, cpu, gpu};
 use crate::cuda::arrays::check_array;
-use crate::cuda::{Destination, Device, Stream};
+use crate::cuda::{Destination, Device, Input, Output, Place, Stream};
 use crate::kinematics::Real;
 use crate::scan::Segments;
 use crate::{Error, Result};

@@ -1,11 +1,12 @@
 //! Torsions from atoms: the public call.
 
+use super::Residues;
 use super::call::{Arrays, Call, Pass};
 use super::gpu::Layout;
-use super::{Input, Output, Place, Residues};
 #[cfg(doc)]
 use crate::Error;
 use crate::Result;
+use crate::cuda::{Input, Output, Place};
 use crate::kinematics::Real;
 
 /// A dihedral is defined if the squares of its three bonds lie between these, in Å², and those of the

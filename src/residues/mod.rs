@@ -36,5 +36,3 @@ pub use batch::{Angles, Chains, Convention, Residues, Width};
 pub use build::{AtomsFromTorsions, Gradients};
 pub use measure::TorsionsFromAtoms;
 pub use table::geometry_table;
-
-pub use crate::cuda::{Input, Output, Place, Scratch};

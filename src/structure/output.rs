@@ -46,6 +46,7 @@ impl OutputFile {
 
     /// Whether `path` is a device, a pipe or an open descriptor such as `/dev/fd/3`. These are appended
     /// to: a file that a shell has opened with `>>` keeps what it has.
+    #[doc(hidden)]
     pub fn is_stream(path: impl AsRef<Path>) -> bool {
         let path = path.as_ref();
         path.metadata().is_ok_and(|found| !found.is_file() && !found.is_dir())

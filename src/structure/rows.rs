@@ -15,7 +15,7 @@ pub struct AtomRow {
     /// The chain id, which may be empty.
     pub chain: Name,
     /// The segment id, which may be empty.
-    pub segment: Name,
+    pub segment_id: Name,
     /// The residue's name.
     pub residue_name: Name,
     /// The residue's number.
@@ -29,8 +29,16 @@ pub struct AtomRow {
 impl AtomRow {
     /// An atom of chain `A` in model 1.
     pub fn new(residue_name: Name, residue_number: i32, atom: Atom) -> Self {
-        let (chain, segment) = (Name::literal("A"), Name::default());
-        Self { model: 1, chain, segment, residue_name, residue_number, insertion_code: None, atom }
+        let (chain, segment_id) = (Name::literal("A"), Name::default());
+        Self {
+            model: 1,
+            chain,
+            segment_id,
+            residue_name,
+            residue_number,
+            insertion_code: None,
+            atom,
+        }
     }
 }
 
@@ -59,12 +67,12 @@ fn assemble(
     cell.into_iter().for_each(|cell| assembler.set_cell(0, cell));
     let (mut model, mut residue) = (None, None);
     for (row, &position) in rows.iter().zip(positions) {
-        let AtomRow { chain, segment, residue_name, residue_number, insertion_code, .. } = *row;
+        let AtomRow { chain, segment_id, residue_name, residue_number, insertion_code, .. } = *row;
         if model.replace(row.model) != model && assembler.begin_model(model) != row.model {
             return Err(format!("the atoms of model {} do not follow one another", row.model));
         }
-        assembler.enter_chain(chain, segment);
-        let labels = (row.model, chain, segment, residue_name, residue_number, insertion_code);
+        assembler.enter_chain(chain, segment_id);
+        let labels = (row.model, chain, segment_id, residue_name, residue_number, insertion_code);
         if residue.replace(labels) != residue {
             assembler.begin_residue(residue_name, Some(residue_number), insertion_code);
         }

@@ -16,6 +16,7 @@ mod xtc;
 pub use cell::BoxVectors;
 pub use dihedrals::Dihedrals;
 pub(crate) use dihedrals::SHORTEST_BOND;
+#[doc(hidden)]
 pub use npy::NpyWriter;
 pub use read::{Frames, Trajectory};
 pub use write::{FrameFormat, FrameWriter};

@@ -145,11 +145,13 @@ impl Trajectory {
     }
 
     /// How many frames have been read or passed over.
+    #[doc(hidden)]
     pub fn frames_seen(&self) -> u64 {
         self.number
     }
 
     /// The bytes that have been read or passed over, and those of all files. A pipe counts as empty.
+    #[doc(hidden)]
     pub fn progress(&self) -> (u64, u64) {
         let total = self.sizes.iter().sum();
         let done = self.open.as_ref().map_or(total, |file| {
@@ -167,6 +169,7 @@ impl Trajectory {
 
     /// How many frames to read at a time, if each gives `results` numbers: enough to share among the
     /// threads, and few enough to stay in their caches.
+    #[doc(hidden)]
     pub fn batch_size(&self, results: usize) -> usize {
         const NUMBERS_PER_THREAD: usize = 1 << 18;
         const NUMBERS_BESIDE_A_FRAME: usize = 16;

@@ -1,10 +1,8 @@
 //! Calls on a stream, with arrays that stay on the card.
 
 use anyhow::Result;
-use kinscan::cuda::{Buffer, Device, Gpu, Stream};
-use kinscan::residues::{
-    AtomsFromTorsions, Chains, Gradients, Place, Residues, Scratch, TorsionsFromAtoms,
-};
+use kinscan::cuda::{Buffer, Device, Gpu, Place, Scratch, Stream};
+use kinscan::residues::{AtomsFromTorsions, Chains, Gradients, Residues, TorsionsFromAtoms};
 
 use crate::support::*;
 

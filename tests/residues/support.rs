@@ -5,11 +5,10 @@ use std::ops::Range;
 
 use anyhow::Result;
 use glam::{DMat4, DQuat, DVec3};
-use kinscan::cuda::Device;
+use kinscan::cuda::{Device, Input, Output};
 use kinscan::kinematics::Real;
 use kinscan::residues::{
-    Angles, AtomsFromTorsions, Chains, Convention, Gradients, Input, Output, Residues,
-    TorsionsFromAtoms, Width,
+    Angles, AtomsFromTorsions, Chains, Convention, Gradients, Residues, TorsionsFromAtoms, Width,
 };
 
 pub const LETTERS: &[u8] = b"ARNDCQEGHILKMFPSTWYV";

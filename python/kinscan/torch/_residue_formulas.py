@@ -109,7 +109,7 @@ def chained(steps: Tensor, follows: Tensor) -> Tensor:
     return steps
 
 
-def links(present: Tensor, offsets: Tensor | None) -> tuple[Tensor, Tensor]:
+def neighbours(present: Tensor, offsets: Tensor | None) -> tuple[Tensor, Tensor]:
     """Whether each residue is bonded to the one before it, and to the next."""
     places = torch.arange(present.shape[-1], device=present.device)
     starts = places == 0
@@ -148,7 +148,9 @@ def atoms(
 ) -> list[Tensor]:
     ideal = geometry_of(kinds, width, torsions.dtype)
     present = torch.ones_like(kinds, dtype=torch.bool) if mask is None else mask
-    follows, precedes = links(present if frames is None else torch.zeros_like(present), offsets)
+    follows, precedes = neighbours(
+        present if frames is None else torch.zeros_like(present), offsets
+    )
     is_late = convention == "alphafold"
     backbone = [follows, follows, present] if is_late else [follows, present, precedes]
     has_chi = [present & (ideal.chi_count[..., 0] > k) for k in range(CHIS)]

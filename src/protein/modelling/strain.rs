@@ -124,6 +124,7 @@ impl Protein {
 
     /// Warnings for `strains`: one each or, if they are in several models, one for all, which gives each
     /// bond where it is worst.
+    #[doc(hidden)]
     pub fn describe_strains(&self, strains: &[Strain]) -> Vec<String> {
         let structure = self.structure();
         let models = strains.iter().map(|strain| structure.model_of(strain.closure.atoms[0]));

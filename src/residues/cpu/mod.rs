@@ -17,7 +17,8 @@ use fearless_simd::Level;
 
 use super::call::{Arrays, Call, Pass, row_lengths};
 use super::kinds::{KINDS, Kind};
-use super::{Angles, Convention, Output, Width};
+use super::{Angles, Convention, Width};
+use crate::cuda::Output;
 use crate::cuda::arrays::{slice, slice_mut};
 use crate::kinematics::Real;
 use spans::{Rows, Span};

@@ -7,9 +7,9 @@ pub(super) use layout::Layout;
 use source::{CHUNK, Stage, Variant};
 
 use super::call::{Arrays, Call, Pass};
-use super::{Chains, Input, Output, Residues};
+use super::{Chains, Residues};
 use crate::cuda::arrays::{address, download, room_for, upload};
-use crate::cuda::{Gpu, Launch, Stream, ViewMut, twin};
+use crate::cuda::{Gpu, Input, Launch, Output, Stream, ViewMut, twin};
 use crate::kinematics::Real;
 use crate::scan::TileScratch;
 use crate::{Error, Result};

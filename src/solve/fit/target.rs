@@ -173,6 +173,7 @@ impl Target {
     }
 
     /// A warning, if some of `protein`'s ligands got no target though the goal has ligands to spare.
+    #[doc(hidden)]
     pub fn describe_unpaired_ligands(&self, protein: &Protein) -> Option<String> {
         let (structure, count) = (protein.structure(), self.unpaired_ligands.len());
         let first = structure.residues().get(*self.unpaired_ligands.first()?)?.atoms().start;

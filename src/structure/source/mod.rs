@@ -98,6 +98,7 @@ impl Structure {
     ///
     /// # Errors
     /// If the numbers of atoms differ.
+    #[doc(hidden)]
     pub fn adopt_records(&mut self, other: &Self) -> Result<()> {
         check_length("the other structure", other.atoms().len(), self.atoms().len())?;
         other.remember();

@@ -176,6 +176,7 @@ impl Dihedrals {
     }
 
     /// What to tell a user about the frame that [`measure`](Self::measure) returned.
+    #[doc(hidden)]
     pub fn warning(frame: u64) -> String {
         format!(
             "some torsions are undefined, first in frame {frame}, since their bonds are impossible: \

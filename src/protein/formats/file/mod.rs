@@ -112,6 +112,7 @@ impl InternalCoordinates {
     ///
     /// # Errors
     /// If the numbers of atoms differ.
+    #[doc(hidden)]
     pub fn adopt_records(&mut self, other: &Structure) -> Result<()> {
         self.labels.adopt_records(other)
     }
@@ -124,6 +125,7 @@ impl InternalCoordinates {
     ///
     /// # Errors
     /// Unless there is one position for each atom, or if `bonds` are invalid or lack one of the forest's.
+    #[doc(hidden)]
     pub fn to_protein(&self, positions: Vec<[f64; 3]>, bonds: Option<&[Bond]>) -> Result<Protein> {
         let mut structure = self.labels.with_positions(positions)?;
         let topology = if let Some(bonds) = bonds {

@@ -109,6 +109,7 @@ impl TorsionTable {
     }
 
     /// As [`renamed_residue_count`](Self::renamed_residue_count), for building `chains`.
+    #[doc(hidden)]
     pub fn renamed_residue_count_for(&self, chains: &[Sequence]) -> usize {
         let built = built_residues(chains);
         count_renamed(
