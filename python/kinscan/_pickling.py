@@ -32,6 +32,10 @@ class Versioned:
         type(self).__init__(self, **state)
 
     def __getstate__(self) -> dict[str, Any]:
+        # This gives the classes their public module. A process that has only been sent objects has
+        # not imported it yet.
+        from . import _public  # noqa: F401
+
         if type(self).__module__ not in ("kinscan", "kinscan.torch"):
             raise TypeError(
                 f"cannot copy or pickle {type(self).__name__} without losing its own state:"

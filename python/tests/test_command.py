@@ -1,8 +1,10 @@
 """What running the command inside Python adds. CI also runs tests/cli against that command."""
 
 import os
+import pickle
 import subprocess
 import sys
+from multiprocessing.reduction import ForkingPickler
 
 import kinscan
 
@@ -45,3 +47,10 @@ def test_names_that_load_on_first_use_look_like_any_others():
         "from kinscan import *; assert Protein.__module__ == 'kinscan'",
     ):
         assert run("-c", code).stderr == b""
+
+
+def test_a_process_that_never_used_a_public_name_can_pickle_what_it_was_sent():
+    sent = bytes(ForkingPickler.dumps(kinscan.Forest([-1, 0]).prepare()))
+    code = "import pickle, sys; pickle.dump(pickle.load(sys.stdin.buffer), sys.stdout.buffer)"
+    returned = run("-c", code, input=sent).stdout
+    assert pickle.loads(returned) == kinscan.Forest([-1, 0]) and b"_forest" not in returned

@@ -7,7 +7,7 @@
 //! |---|---|
 //! | `node`, if bonded | `[length, angle, torsion, offset]` |
 //! | `node`, if a root or jump | the translation `[x, y, z, 0]`, in the parent's frame |
-//! | after the nodes' rows, one a root or jump in node order | the rotation vector `[x, y, z, 0]` |
+//! | after the nodes' rows, one for each root or jump in node order | the rotation vector `[x, y, z, 0]` |
 //!
 //! A [`Plan`] runs the forward and inverse passes, and [their derivatives](Pass), on either device, for one forest or a
 //! [`Batch`] of them. A forest is planned only once, so a plan for a new batch of known forests
