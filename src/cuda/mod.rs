@@ -30,6 +30,7 @@ mod graph;
 mod headers;
 mod kernel;
 mod locate;
+mod memo;
 mod memory;
 #[cfg(feature = "kinematics")]
 mod mirror;
@@ -51,6 +52,7 @@ pub use graph::Graph;
 pub use headers::write_headers;
 pub use kernel::{Argument, Kernel, Launch, Module};
 pub use locate::add_nvrtc_path;
+pub(crate) use memo::Memo;
 pub use memory::{Buffer, PinnedBuffer};
 pub use nvrtc::{Nvrtc, compile_for};
 pub(crate) use place::Destination;

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use bytemuck::Zeroable;
 
-use super::kernels::Memo;
 use crate::Result;
-use crate::cuda::{Gpu, Kernel, Launch, Setup, Stream, View, ViewMut, Workspace, twin};
+use crate::cuda::{Gpu, Kernel, Launch, Memo, Setup, Stream, View, ViewMut, Workspace, twin};
 use crate::kinematics::gather::{Items, Run};
 
 const THREADS: usize = 256;

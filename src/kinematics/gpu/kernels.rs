@@ -1,13 +1,13 @@
 //! Chooses the kernels' shapes for a card, and keeps those that have been compiled.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use once_cell::race::OnceBox;
 
 use super::programs::{Recipe, Schedule, main_passes, source};
 use super::transposed::FAMILY_HALO;
 use crate::Result;
-use crate::cuda::{Gpu, Kernel, Module, Properties};
+use crate::cuda::{Gpu, Kernel, Memo, Module, Properties};
 use crate::kinematics::Real;
 use crate::kinematics::pass::Pass;
 
@@ -213,24 +213,5 @@ impl Kernels {
             shape,
             capacity: resident * self.multiprocessors,
         }))
-    }
-}
-
-/// A few values that last as long as the process. No lock is held while one is made.
-pub(super) struct Memo<K, V>(Mutex<Vec<(K, Arc<V>)>>);
-
-impl<K: PartialEq, V> Memo<K, V> {
-    pub const fn new() -> Self {
-        Self(Mutex::new(Vec::new()))
-    }
-
-    pub fn get(&self, key: K, make: impl FnOnce() -> Result<V>) -> Result<Arc<V>> {
-        let entries = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, value)) = entries().iter().find(|(own, _)| *own == key) {
-            return Ok(value.clone());
-        }
-        let value = Arc::new(make()?);
-        entries().push((key, value.clone()));
-        Ok(value)
     }
 }
