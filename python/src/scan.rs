@@ -2,7 +2,7 @@
 
 use kinscan::cuda::{Gpu, Input};
 use kinscan::half::{bf16, f16};
-use kinscan::scan::{ArrayScan, Combine, Element, RecurrenceGradients};
+use kinscan::scan::{ArrayOperator, ArrayScan, Element, RecurrenceGradients};
 use kinscan::{Error, Result};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
@@ -74,23 +74,23 @@ fn prepare<'a, T: Element>(
     Layout(operator, kind, reverse, channels, _, offset_bytes): &Layout,
     arrays: &mut Arrays<'a>,
 ) -> Result<(ArrayScan<'a, T>, Input<'a, T>)> {
-    let combine = match &**operator {
-        "sum" => Combine::Sum,
-        "product" => Combine::Product,
-        "min" => Combine::Min,
-        "max" => Combine::Max,
-        "logsumexp" => Combine::LogSumExp,
-        "matrix_product" => Combine::MatrixProduct,
-        "rigid_product" => Combine::RigidProduct,
-        "recurrence" => Combine::Recurrence,
-        "matrix_recurrence" => Combine::MatrixRecurrence,
+    let operator = match &**operator {
+        "sum" => ArrayOperator::Sum,
+        "product" => ArrayOperator::Product,
+        "min" => ArrayOperator::Min,
+        "max" => ArrayOperator::Max,
+        "logsumexp" => ArrayOperator::LogSumExp,
+        "matrix_product" => ArrayOperator::MatrixProduct,
+        "rigid_product" => ArrayOperator::RigidProduct,
+        "recurrence" => ArrayOperator::Recurrence,
+        "matrix_recurrence" => ArrayOperator::MatrixRecurrence,
         other => return Err(unknown("operator", other)),
     };
     let values = needed(arrays.input())?;
     let mut scan = match &**kind {
-        "inclusive" | "gradient" => ArrayScan::inclusive(combine, values),
-        "exclusive" => ArrayScan::exclusive(combine, values),
-        "reduce" => ArrayScan::reduce(combine, values),
+        "inclusive" | "gradient" => ArrayScan::inclusive(operator, values),
+        "exclusive" => ArrayScan::exclusive(operator, values),
+        "reduce" => ArrayScan::reduce(operator, values),
         other => return Err(unknown("kind", other)),
     };
     scan = if *reverse { scan.reversed() } else { scan }.channels(*channels);

@@ -38,7 +38,7 @@ mod search;
 mod segments;
 mod strategy;
 
-pub use array::{ArrayScan, Combine, Element, RecurrenceGradients};
+pub use array::{ArrayOperator, ArrayScan, Element, RecurrenceGradients};
 pub use builtin::{LogSumExp, MatrixProduct, Max, Min, Product, RigidProduct, Sum};
 pub use cuda::{CudaFindFirst, CudaForEach, CudaPlan, CudaSegments, Fusion, PlanOptions};
 pub use number::Number;

@@ -2,14 +2,14 @@
 
 use anyhow::Result;
 use kinscan::cuda::{Buffer, Device, Gpu, Place, Scratch};
-use kinscan::scan::{ArrayScan, Combine, RecurrenceGradients};
+use kinscan::scan::{ArrayOperator, ArrayScan, RecurrenceGradients};
 
 use crate::cases::{Random, million_empty_segments, offsets_of, shapes};
 
 on_both_devices!(sums_and_recurrences, matrices, gradients, millions_of_empty_segments);
 
 struct Case {
-    combine: Combine,
+    operator: ArrayOperator,
     /// 0 is inclusive, 1 exclusive and 2 a reduction.
     kind: usize,
     reversed: bool,
@@ -39,26 +39,26 @@ fn factors(random: &mut Random, units: usize, side: usize) -> Vec<f32> {
 
 impl Case {
     /// The number `turn` chooses the kind, the direction and the initial values.
-    fn new(combine: Combine, channels: usize, offsets: Vec<u32>, turn: usize) -> Self {
+    fn new(operator: ArrayOperator, channels: usize, offsets: Vec<u32>, turn: usize) -> Self {
         let random = &mut Random(turn as u64);
-        let (side, segments) = (side_of(combine), offsets.len() - 1);
+        let (side, segments) = (side_of(operator), offsets.len() - 1);
         let (units, row) = (offsets[segments] as usize * channels, channels * side * side);
         let gates = factors(random, units, side);
-        let values = match combine {
-            Combine::MatrixProduct => gates.clone(),
+        let values = match operator {
+            ArrayOperator::MatrixProduct => gates.clone(),
             _ => small(random, gates.len()),
         };
         let initial = [None, Some(row), Some(segments * row)][turn / 6 % 3];
         let initial = initial.map(|count| small(random, count));
         let (kind, reversed) = (turn % 3, turn % 2 == 1);
-        Self { combine, kind, reversed, channels, offsets, values, gates, initial }
+        Self { operator, kind, reversed, channels, offsets, values, gates, initial }
     }
 
     fn scan(&self) -> ArrayScan<'_, f32> {
         let make = [ArrayScan::inclusive, ArrayScan::exclusive, ArrayScan::reduce][self.kind];
         let mut scan =
-            make(self.combine, &self.values).channels(self.channels).offsets(&self.offsets);
-        if matches!(self.combine, Combine::Recurrence | Combine::MatrixRecurrence) {
+            make(self.operator, &self.values).channels(self.channels).offsets(&self.offsets);
+        if matches!(self.operator, ArrayOperator::Recurrence | ArrayOperator::MatrixRecurrence) {
             scan = scan.gates(&self.gates);
         }
         scan = self.initial.as_ref().map_or(scan, |initial| scan.initial(initial));
@@ -67,7 +67,7 @@ impl Case {
 
     /// Calls `visit` with each segment's place among the totals, its start, and its units' places in order.
     fn for_each_chain(&self, mut visit: impl FnMut(usize, Option<&[f32]>, Vec<usize>)) {
-        let size = side_of(self.combine).pow(2);
+        let size = side_of(self.operator).pow(2);
         for (segment, ends) in self.offsets.windows(2).enumerate() {
             for channel in 0..self.channels {
                 let place = |row: usize| (row * self.channels + channel) * size;
@@ -84,16 +84,16 @@ impl Case {
     }
 
     fn serial(&self) -> Vec<f32> {
-        let (side, size) = (side_of(self.combine), side_of(self.combine).pow(2));
+        let (side, size) = (side_of(self.operator), side_of(self.operator).pow(2));
         let totals = (self.offsets.len() - 1) * self.channels * size;
         let mut results = vec![f32::NAN; if self.kind == 2 { totals } else { self.values.len() }];
-        let is_product = self.combine == Combine::MatrixProduct;
+        let is_product = self.operator == ArrayOperator::MatrixProduct;
         let identity: Vec<_> = (0..size).map(|i| f32::from(is_product && i % 5 == 0)).collect();
         self.for_each_chain(|total, start, places| {
             let mut state = start.unwrap_or(&identity).to_vec();
             for at in places {
-                let passed = |i: usize| match self.combine {
-                    Combine::Sum => state[i],
+                let passed = |i: usize| match self.operator {
+                    ArrayOperator::Sum => state[i],
                     _ => (0..side)
                         .map(|k| state[i / side * side + k] * self.gates[at + k * side + i % side])
                         .sum(),
@@ -116,25 +116,29 @@ impl Case {
         let expected = self.serial();
         let mut found = vec![f32::NAN; expected.len()];
         self.scan().run(device, &mut found)?;
-        let Self { combine, kind, reversed, channels, .. } = self;
+        let Self { operator, kind, reversed, channels, .. } = self;
         let wrong = found.iter().zip(&expected).position(|(found, expected)| found != expected);
         assert_eq!(
             wrong, None,
-            "{combine:?}, {name}, kind {kind}, {reversed}, {channels} channels"
+            "{operator:?}, {name}, kind {kind}, {reversed}, {channels} channels"
         );
         Ok(())
     }
 }
 
-fn side_of(combine: Combine) -> usize {
-    if matches!(combine, Combine::MatrixProduct | Combine::MatrixRecurrence) { 4 } else { 1 }
+fn side_of(operator: ArrayOperator) -> usize {
+    if matches!(operator, ArrayOperator::MatrixProduct | ArrayOperator::MatrixRecurrence) {
+        4
+    } else {
+        1
+    }
 }
 
 /// Every shape of segments, for each of `counts` of channels. A GPU compiles a kernel for each turn, so
 /// the shapes share two turns there.
 fn cases(
     device: &Device,
-    combine: Combine,
+    operator: ArrayOperator,
     counts: &[usize],
     numbers: usize,
 ) -> Vec<(&'static str, Case)> {
@@ -142,15 +146,15 @@ fn cases(
     for (number, &channels) in counts.iter().enumerate() {
         for (shape, (name, offsets)) in shapes(numbers / channels).into_iter().enumerate() {
             let turn = 5 * (2 * number + shape % turns);
-            cases.push((name, Case::new(combine, channels, offsets, turn)));
+            cases.push((name, Case::new(operator, channels, offsets, turn)));
         }
     }
     cases
 }
 
 fn sums_and_recurrences(device: &Device) -> Result<()> {
-    for combine in [Combine::Sum, Combine::Recurrence] {
-        for (name, case) in cases(device, combine, &[1, 2, 7, 8, 19, 100, 1031], 100_000) {
+    for operator in [ArrayOperator::Sum, ArrayOperator::Recurrence] {
+        for (name, case) in cases(device, operator, &[1, 2, 7, 8, 19, 100, 1031], 100_000) {
             case.check(device, name)?;
         }
     }
@@ -158,8 +162,8 @@ fn sums_and_recurrences(device: &Device) -> Result<()> {
 }
 
 fn matrices(device: &Device) -> Result<()> {
-    for combine in [Combine::MatrixProduct, Combine::MatrixRecurrence] {
-        for (name, case) in cases(device, combine, &[1, 5], 6000) {
+    for operator in [ArrayOperator::MatrixProduct, ArrayOperator::MatrixRecurrence] {
+        for (name, case) in cases(device, operator, &[1, 5], 6000) {
             case.check(device, name)?;
         }
     }
@@ -167,11 +171,11 @@ fn matrices(device: &Device) -> Result<()> {
 }
 
 fn millions_of_empty_segments(device: &Device) -> Result<()> {
-    Case::new(Combine::Sum, 1, million_empty_segments(), 17).check(device, "empty")
+    Case::new(ArrayOperator::Sum, 1, million_empty_segments(), 17).check(device, "empty")
 }
 
 fn gradients(device: &Device) -> Result<()> {
-    for (name, mut case) in cases(device, Combine::Recurrence, &[1, 3, 40], 100_000) {
+    for (name, mut case) in cases(device, ArrayOperator::Recurrence, &[1, 3, 40], 100_000) {
         case.kind = 0;
         case.gates.iter_mut().step_by(20_011).for_each(|gate| *gate = 0.0);
         let (states, pull) = (case.serial(), small(&mut Random(1), case.values.len()));
@@ -210,7 +214,7 @@ fn gradients(device: &Device) -> Result<()> {
 fn the_bits_are_the_same_for_any_number_of_threads() -> Result<()> {
     for channels in [1, 9] {
         let mut case =
-            Case::new(Combine::Recurrence, channels, offsets_of([5, 900_000 / channels]), 0);
+            Case::new(ArrayOperator::Recurrence, channels, offsets_of([5, 900_000 / channels]), 0);
         case.values = Random(1).floats(case.values.len());
         let bits = |threads| -> Result<Vec<u32>> {
             let mut states = vec![0.0; case.values.len()];
@@ -226,8 +230,8 @@ fn the_bits_are_the_same_for_any_number_of_threads() -> Result<()> {
 #[test]
 fn what_does_not_fit_is_refused() {
     let (values, short) = ([1.0_f32; 6], [1.0; 5]);
-    let sum = ArrayScan::inclusive(Combine::Sum, &values);
-    let recurrence = ArrayScan::inclusive(Combine::Recurrence, &values);
+    let sum = ArrayScan::inclusive(ArrayOperator::Sum, &values);
+    let recurrence = ArrayScan::inclusive(ArrayOperator::Recurrence, &values);
     for (scan, cause) in [
         (sum.channels(0), "at least one channel"),
         (sum.channels(4), "not rows of 4"),
@@ -238,7 +242,7 @@ fn what_does_not_fit_is_refused() {
         (sum.offsets(&[0_u32; 0]), "no offsets"),
         (sum.offsets(&[0, -1, 6]), "not sorted"),
         (sum.channels(2).offsets(&[0_u64, 6]), "which is 3"),
-        (ArrayScan::reduce(Combine::Sum, &values), "the output has length 6"),
+        (ArrayScan::reduce(ArrayOperator::Sum, &values), "the output has length 6"),
     ] {
         let message = scan.run(&Device::Cpu, &mut [0.0; 6]).expect_err(cause).to_string();
         assert!(message.contains(cause), "{message}");
@@ -253,7 +257,7 @@ fn cuda_offsets_on_the_card_are_checked_there() -> Result<()> {
     let mut offsets = stream.upload(&[0, 30_000, 20_000])?;
     let mut scratch = Scratch::new(stream.gpu(), 1 << 20)?;
     let mut reduce = |offsets: &Buffer<i32>| -> Result<Vec<f32>> {
-        let scan = ArrayScan::reduce(Combine::Sum, &values).offsets(offsets);
+        let scan = ArrayScan::reduce(ArrayOperator::Sum, &values).offsets(offsets);
         scan.run(Place::stream(&stream, &mut scratch), &mut sums)?;
         Ok(stream.download(sums.view())?)
     };

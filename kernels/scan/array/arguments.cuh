@@ -11,7 +11,7 @@ using detail::Kind;
 
 // A scan reads VALUES and GATES and writes VALUES. The gradient of a recurrence reads the states'
 // gradient as VALUES, and writes the gradients of VALUES and GATES.
-enum Slot : u32 { VALUES, GATES, STATES };
+enum Role : u32 { VALUES, GATES, STATES };
 
 struct Arguments {
   const char* inputs[3];
@@ -23,11 +23,11 @@ struct Arguments {
   detail::AnyOffsets offsets;
   // A bit for each item that starts a segment. It is all zeros at first.
   u32* boundaries;
-  // The segment of each segment's first and last item. It is null unless that is needed.
+  // For each item that is the first or last of its segment, that segment's number. It is null unless needed.
   u32* owners;
   // Set if the offsets are bad. It is zero at first.
   u32* fault;
-  // In host memory: gets one more than the number of a bad offset.
+  // A word in host memory. If an offset is bad, the word is set to that offset's number plus one.
   u64* report;
   u64 items, channels, segments;
   // The units from one segment's initial values to the next's: `channels`, or 0 if they share them.

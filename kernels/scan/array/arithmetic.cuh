@@ -5,7 +5,7 @@
 
 namespace kinscan::array {
 
-enum class Combine { Sum, Product, Min, Max, LogSumExp, MatrixProduct, RigidProduct, Recurrence, MatrixRecurrence };
+enum class Operator { Sum, Product, Min, Max, LogSumExp, MatrixProduct, RigidProduct, Recurrence, MatrixRecurrence };
 
 struct Half {
   u16 bits;
@@ -27,7 +27,7 @@ struct BFloat16 {
 #if __CUDA_ARCH__ >= 800
     asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(bits) : "f"(value));
 #else
-    // To the nearest, and to the even one of two.
+    // Rounds to the nearest value, and a tie to the even one.
     const u32 word = __float_as_uint(value);
     bits = value != value ? 0x7fff : (word + 0x7fff + (word >> 16 & 1)) >> 16;
 #endif
@@ -39,12 +39,12 @@ template <class Config>
 struct Arithmetic {
   using S = typename Config::Wide;
   static constexpr u32 N = Config::NUMBERS;
-  static constexpr Combine COMBINE = Config::COMBINE;
-  static constexpr bool GATED = COMBINE == Combine::Recurrence || COMBINE == Combine::MatrixRecurrence;
+  static constexpr Operator OPERATOR = Config::OPERATOR;
+  static constexpr bool GATED = OPERATOR == Operator::Recurrence || OPERATOR == Operator::MatrixRecurrence;
 
   using Unit = Array<S, N>;
   using Stored = Array<typename Config::Stored, N>;
-  // What is scanned: a result, and for a recurrence then the gate that an earlier state would pass.
+  // What is scanned. It holds a result and, for a recurrence, also the product of the gates so far.
   using Value = Array<Unit, GATED ? 2 : 1>;
 
   static __device__ __forceinline__ Unit widen(const Stored& stored) {
@@ -88,13 +88,13 @@ struct Arithmetic {
     const Unit &a = earlier[0], &b = later[0];
     if constexpr (GATED) {
       return {{plus(times(a, later[1]), b), times(earlier[1], later[1])}};
-    } else if constexpr (COMBINE == Combine::Sum) {
+    } else if constexpr (OPERATOR == Operator::Sum) {
       return {{plus(a, b)}};
-    } else if constexpr (COMBINE == Combine::Min) {
+    } else if constexpr (OPERATOR == Operator::Min) {
       return seed({{number::Min(a[0], b[0])}});
-    } else if constexpr (COMBINE == Combine::Max) {
+    } else if constexpr (OPERATOR == Operator::Max) {
       return seed({{number::Max(a[0], b[0])}});
-    } else if constexpr (COMBINE == Combine::LogSumExp) {
+    } else if constexpr (OPERATOR == Operator::LogSumExp) {
       return seed({{number::LogAddExp(a[0], b[0])}});
     } else {
       return {{times(a, b)}};

@@ -57,7 +57,8 @@ __device__ __forceinline__ void mark_segments(const Arguments& arguments) {
     }
   }
 
-  // No item stores an empty segment's total. Wide rows are shared out among the warp's lanes.
+  // An empty segment has no item that could store its total, so that is done here. The lanes of the warp share
+  // out the channels of a wide row.
   if (arguments.totals == nullptr) return;
   const auto fill = [&](u32 segment, u64 first, u32 step) {
     for (u64 channel = first; channel < arguments.channels; channel += step) {

@@ -1,11 +1,14 @@
 // One thread's work: a run of rows in one channel, which it folds and later finishes in shared memory.
 //
-// Rows and channels past the arrays' ends hold whatever was there. Those rows come after the last item
-// or before a head, so they change no result, and no operator here minds what it is given.
+// Rows and channels past the arrays' ends hold whatever was in shared memory. Those rows come after the last
+// item or before a head, so they change no result, and the built-in operators are safe on any bits.
 //
-// The gradient of x[i] = gate[i] x[i - 1] + input[i] is a recurrence in the other direction. With `pull`
-// the gradient of x, m[i] = gate[i] (m[i + 1] + pull[i]) is what passes back through gate i. The input's
-// gradient is m[i + 1] + pull[i], the gate's is that times x[i - 1], and the initial value's is the last m.
+// The gradient of x[i] = gate[i] x[i - 1] + input[i] is a recurrence in the other direction. Let `pull` be the
+// gradient with respect to x. What passes back through gate i is then m[i] = gate[i] (m[i + 1] + pull[i]), and:
+//
+//     the input's gradient          is  m[i + 1] + pull[i]
+//     the gate's gradient           is  the input's gradient times x[i - 1]
+//     the initial value's gradient  is  m at the segment's first item
 #pragma once
 #include <kinscan/scan/array/offsets.cuh>
 #include <kinscan/scan/array/window.cuh>
@@ -31,7 +34,7 @@ class Run {
   // A bit for each row that starts a segment, and for each that ends one, in the scan's order.
   u32 heads = 0, tails = 0;
 
-  // It reads only global memory, so make it while the tile is loading.
+  // The constructor reads only global memory, so it can run while the tile is still loading.
   __device__ __forceinline__ Run(const Arguments& arguments, const Tile& tile)
       : arguments(arguments),
         run(REVERSED ? Tile::RUNS - 1 - place : place),
@@ -83,7 +86,7 @@ class Run {
       const bool head = has_bit(heads, i), tail = has_bit(tails, i);
       if (head) running = Math::seed(SEEDS_HEADS ? initial_at(i) : Math::identity());
       const Unit before = running[0];
-      // The identity is shown but never combined, which could turn -0 into 0.
+      // An exclusive scan gives the identity as a result, but never combines with it: 0 + -0 would be 0.
       running = head && !SEEDS_HEADS ? own : Math()(running, own);
       if constexpr (GRADIENT) {
         const Unit gradient = Math::plus(before, Math::widen(value));
@@ -101,7 +104,7 @@ class Run {
   }
 
  private:
-  // A gradient meets the initial values at its tails instead.
+  // A gradient goes against its scan, so it needs the initial values at its segments' last rows instead.
   static constexpr bool SEEDS_HEADS = SEEDED && !GRADIENT;
   // With one channel a thread's rows are neighbours, and it takes a chunk of them at a time.
   static constexpr u32 PACKET = Config::WIDTH == 1 && Math::N == 1 ? Tile::CHUNK / sizeof(Stored) : 1;
@@ -111,8 +114,8 @@ class Run {
     Stored row[PACKET];
   };
 
-  // Given `bits >> i & 1`, NVRTC 13.0 moves seven bits at a time into predicates. Where it then runs out
-  // of those, as for the minimum of doubles, it can take one row's bit for that of the eighth row after.
+  // Avoids the compiler's fault that `detail::has_bit` describes. These runs have no branch between their rows,
+  // and do run out of predicates, so here the bits are moved into predicates one at a time.
   static __device__ __forceinline__ bool has_bit(u32 bits, u32 i) {
     int shifted;
     asm("shl.b32 %0, %1, %2;" : "=r"(shifted) : "r"(bits), "r"(31 - i));
@@ -126,7 +129,8 @@ class Run {
     return item;
   }
 
-  // Row `i` is a head or a tail. Offsets that another stream changes meanwhile can leave it with no owner, hence the bound.
+  // Row `i` must be the first or last of its segment. If another stream changes the offsets during the call, the
+  // row's owner may never have been written, so it is clamped to a valid segment.
   __device__ __forceinline__ u32 segment_at(u32 i) const {
     return arguments.owners == nullptr ? 0 : detail::lesser(__ldg(arguments.owners + first_row + i), u32(arguments.segments - 1));
   }
@@ -146,11 +150,11 @@ class Run {
   __device__ __forceinline__ void for_each_row(Visit visit) const {
     constexpr u32 PACKETS = RUN / PACKET;
     // Unrolled, a large operator's code would overflow the instruction cache.
-#pragma unroll(Math::N > 1 ? 1 : Config::COMBINE == Combine::LogSumExp ? 2 : PACKETS)
+#pragma unroll(Math::N > 1 ? 1 : Config::OPERATOR == Operator::LogSumExp ? 2 : PACKETS)
     for (u32 step = 0; step < PACKETS; ++step) {
       const u32 first = (REVERSED ? PACKETS - 1 - step : step) * PACKET;
-      const auto packet = [&](Slot slot) -> Packet& {
-        return Tile::template at<Packet>(Tile::staged(slot, run, lane) + first * Tile::ROW_BYTES);
+      const auto packet = [&](Role role) -> Packet& {
+        return Tile::template at<Packet>(Tile::staged(role, run, lane) + first * Tile::ROW_BYTES);
       };
       Packet values = packet(VALUES), gates{};
       if constexpr (Math::GATED) gates = packet(GATES);

@@ -124,14 +124,14 @@ __device__ __forceinline__ void scan(const Arguments& arguments, const TileScrat
 
   const Window<Config> tile(arguments, ticket.number);
 #pragma unroll
-  for (u32 slot = 0; slot < INPUTS; ++slot) tile.start_loading(Slot(slot), arguments.inputs[slot]);
+  for (u32 role = 0; role < INPUTS; ++role) tile.start_loading(Role(role), arguments.inputs[role]);
   const Run<Config> run(arguments, tile);
   carries.prefetch(arguments, scratch, ticket, tile);
   // This keeps the memory busy while tiles wait for one another.
   if (arguments.prefetch_tiles < gridDim.x - ticket.number) {
     const Window<Config> later(arguments, ticket.number + arguments.prefetch_tiles);
 #pragma unroll
-    for (u32 slot = 0; slot < INPUTS; ++slot) later.prefetch(arguments.inputs[slot]);
+    for (u32 role = 0; role < INPUTS; ++role) later.prefetch(arguments.inputs[role]);
   }
   detail::finish_copies();
   __syncthreads();

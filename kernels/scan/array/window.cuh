@@ -36,21 +36,21 @@ struct Window {
   }
 
   // Where a run of one channel starts, in the copy of one array.
-  static __device__ __forceinline__ char* staged(Slot slot, u32 run = 0, u32 channel = 0) {
+  static __device__ __forceinline__ char* staged(Role role, u32 run = 0, u32 channel = 0) {
     extern __shared__ uint4 kinscan_array_staging[];
-    return reinterpret_cast<char*>(kinscan_array_staging) + (slot * RUNS + run) * RUN_PITCH + channel * sizeof(Stored);
+    return reinterpret_cast<char*>(kinscan_array_staging) + (role * RUNS + run) * RUN_PITCH + channel * sizeof(Stored);
   }
 
   // Follow it with `finish_copies` and a barrier. What lies outside the arrays is left as it was.
-  __device__ __forceinline__ void start_loading(Slot slot, const char* array) const {
+  __device__ __forceinline__ void start_loading(Role role, const char* array) const {
     for_each_piece(
-        [&](u32 to, u64 from) { detail::start_copy(staged(slot) + to, array + from); },
-        [&](u32 to, u64 from) { at<Bits>(staged(slot) + to) = __ldg(reinterpret_cast<const Bits*>(array + from)); });
+        [&](u32 to, u64 from) { detail::start_copy(staged(role) + to, array + from); },
+        [&](u32 to, u64 from) { at<Bits>(staged(role) + to) = __ldg(reinterpret_cast<const Bits*>(array + from)); });
   }
 
-  __device__ __forceinline__ void store(Slot slot, char* array) const {
-    for_each_piece([&](u32 from, u64 to) { at<uint4>(array + to) = at<uint4>(staged(slot) + from); },
-                   [&](u32 from, u64 to) { at<Bits>(array + to) = at<Bits>(staged(slot) + from); });
+  __device__ __forceinline__ void store(Role role, char* array) const {
+    for_each_piece([&](u32 from, u64 to) { at<uint4>(array + to) = at<uint4>(staged(role) + from); },
+                   [&](u32 from, u64 to) { at<Bits>(array + to) = at<Bits>(staged(role) + from); });
   }
 
   // Asks for the tile to be brought into L2.

@@ -2,7 +2,7 @@
 
 use bytemuck::cast_slice;
 
-use super::{AnyOffsets, ArrayScan, Combine, Element, cpu, cuda};
+use super::{AnyOffsets, ArrayOperator, ArrayScan, Element, cpu, cuda};
 use crate::cuda::arrays::check_array;
 use crate::cuda::{Destination, Device, Input, Output, Place, Stream};
 use crate::scan::operation::Kind;
@@ -11,7 +11,7 @@ use crate::scan::segments::segment_count;
 use crate::scan::{Scalar, Segments};
 use crate::{Error, Result};
 
-impl Combine {
+impl ArrayOperator {
     /// The numbers in a *unit*, which is what a row holds for one channel.
     pub(super) fn numbers(self) -> usize {
         match self {
@@ -57,7 +57,7 @@ pub(super) struct Outputs<'a, T: Element> {
 
 impl<'a, T: Element> Call<'a, T> {
     pub fn new(scan: &ArrayScan<'a, T>, states: Option<Input<'a, T>>) -> Self {
-        let row = scan.channels.saturating_mul(scan.combine.numbers());
+        let row = scan.channels.saturating_mul(scan.operator.numbers());
         let items = scan.values.len() / row.max(1);
         let offsets = scan.offsets.map_or(2, |offsets| offsets.bytes.len() / offsets.width);
         Self { scan: *scan, states, row, items, segments: offsets.saturating_sub(1) }
@@ -122,9 +122,11 @@ impl<'a, T: Element> Call<'a, T> {
     }
 
     fn check_operation(&self) -> Result<(), String> {
-        let ArrayScan { combine, kind, gates, .. } = self.scan;
-        let exact =
-            matches!(combine, Combine::Sum | Combine::Product | Combine::Min | Combine::Max);
+        let ArrayScan { operator, kind, gates, .. } = self.scan;
+        let exact = matches!(
+            operator,
+            ArrayOperator::Sum | ArrayOperator::Product | ArrayOperator::Min | ArrayOperator::Max
+        );
         Err(if self.row == 0 {
             "a row needs at least one channel".into()
         } else if self.items * self.row != self.scan.values.len() {
@@ -134,10 +136,11 @@ impl<'a, T: Element> Call<'a, T> {
                 self.row
             )
         } else if !exact && !T::Wide::IS_FLOAT {
-            format!("{combine:?} takes floats, not integers")
-        } else if combine.is_gated() != gates.is_some() {
-            format!("{combine:?} {} gates", if gates.is_some() { "takes no" } else { "needs" })
-        } else if self.states.is_some() && (combine, kind) != (Combine::Recurrence, Kind::Inclusive)
+            format!("{operator:?} takes floats, not integers")
+        } else if operator.is_gated() != gates.is_some() {
+            format!("{operator:?} {} gates", if gates.is_some() { "takes no" } else { "needs" })
+        } else if self.states.is_some()
+            && (operator, kind) != (ArrayOperator::Recurrence, Kind::Inclusive)
         {
             "only an inclusive Recurrence has a gradient pass".into()
         } else {

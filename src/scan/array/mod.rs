@@ -21,7 +21,7 @@ use crate::cuda::{Gpu, Input, Output, Place};
 /// Only the first four take integers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum Combine {
+pub enum ArrayOperator {
     /// Addition. Integers wrap.
     Sum,
     /// Multiplication. Integers wrap.
@@ -51,12 +51,12 @@ pub enum Combine {
 ///
 /// ```
 /// use kinscan::cuda::Device;
-/// use kinscan::scan::{ArrayScan, Combine};
+/// use kinscan::scan::{ArrayScan, ArrayOperator};
 ///
 /// // Three rows of two channels, in two segments.
 /// let (values, gates) = ([1.0, 10.0, 2.0, 20.0, 3.0, 30.0], [0.5_f32; 6]);
 /// let mut states = [0.0; 6];
-/// let scan = ArrayScan::inclusive(Combine::Recurrence, &values).gates(&gates);
+/// let scan = ArrayScan::inclusive(ArrayOperator::Recurrence, &values).gates(&gates);
 /// scan.channels(2).offsets(&[0, 2, 3]).run(&Device::Cpu, &mut states)?;
 /// assert_eq!(states, [1.0, 10.0, 2.5, 25.0, 3.0, 30.0]);
 /// # Ok::<(), kinscan::Error>(())
@@ -67,7 +67,7 @@ pub enum Combine {
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct ArrayScan<'a, T: Element> {
-    combine: Combine,
+    operator: ArrayOperator,
     kind: Kind,
     reversed: bool,
     channels: usize,
@@ -97,25 +97,25 @@ pub struct RecurrenceGradients<'a, T: Element> {
 }
 
 impl<'a, T: Element> ArrayScan<'a, T> {
-    fn new(kind: Kind, combine: Combine, values: Input<'a, T>) -> Self {
+    fn new(kind: Kind, operator: ArrayOperator, values: Input<'a, T>) -> Self {
         let (gates, initial, offsets) = (None, None, None);
-        Self { combine, kind, reversed: false, channels: 1, values, gates, initial, offsets }
+        Self { operator, kind, reversed: false, channels: 1, values, gates, initial, offsets }
     }
 
     /// Each result combines its segment's items up to and including its own.
-    pub fn inclusive(combine: Combine, values: impl Into<Input<'a, T>>) -> Self {
-        Self::new(Kind::Inclusive, combine, values.into())
+    pub fn inclusive(operator: ArrayOperator, values: impl Into<Input<'a, T>>) -> Self {
+        Self::new(Kind::Inclusive, operator, values.into())
     }
 
     /// Each result combines its segment's items before its own.
-    pub fn exclusive(combine: Combine, values: impl Into<Input<'a, T>>) -> Self {
-        Self::new(Kind::Exclusive, combine, values.into())
+    pub fn exclusive(operator: ArrayOperator, values: impl Into<Input<'a, T>>) -> Self {
+        Self::new(Kind::Exclusive, operator, values.into())
     }
 
     /// One row of results for each segment. An empty segment gives its initial values, or else the
     /// operator's identity.
-    pub fn reduce(combine: Combine, values: impl Into<Input<'a, T>>) -> Self {
-        Self::new(Kind::Reduce, combine, values.into())
+    pub fn reduce(operator: ArrayOperator, values: impl Into<Input<'a, T>>) -> Self {
+        Self::new(Kind::Reduce, operator, values.into())
     }
 
     /// The numbers or matrices in a row; by default one.
@@ -142,8 +142,8 @@ impl<'a, T: Element> ArrayScan<'a, T> {
     ///
     /// Offsets in host memory are checked at once. Those on a card are checked there, with no wait,
     /// so they may change between calls and between replays of a graph. If they are bad, nothing is
-    /// accessed out of bounds and every bit of the results is set, which is NaN for floats. The first
-    /// call on a stream of that card after the check has run then fails, and says so.
+    /// accessed out of bounds and every bit of the results is set, which is NaN for floats. Once the
+    /// check has run, the next call on any stream of that card fails with an error that says so.
     pub fn offsets<O: Offset>(self, offsets: impl Into<Input<'a, O>>) -> Self {
         let bytes = match offsets.into() {
             Input::Host(values) => Input::Host(cast_slice(values)),
@@ -156,7 +156,7 @@ impl<'a, T: Element> ArrayScan<'a, T> {
     /// The scratch that [`run`](Self::run) and [`gradient`](Self::gradient) need on a stream of `gpu`.
     pub fn scratch_bytes(&self, gpu: &Gpu) -> usize {
         let needed = |gradient| cuda::scratch_bytes(gpu, &Call::new(self, gradient));
-        let gradient = (self.combine == Combine::Recurrence).then_some(self.values);
+        let gradient = (self.operator == ArrayOperator::Recurrence).then_some(self.values);
         needed(None).max(gradient.map_or(0, |states| needed(Some(states))))
     }
 
@@ -175,7 +175,7 @@ impl<'a, T: Element> ArrayScan<'a, T> {
         Call::new(self, None).run(place.into(), outputs)
     }
 
-    /// The gradients of an inclusive [`Combine::Recurrence`], in one pass. `states` is what
+    /// The gradients of an inclusive [`ArrayOperator::Recurrence`], in one pass. `states` is what
     /// [`run`](Self::run) gave, and `state_gradient` the loss's gradient with respect to it. The
     /// values themselves are not read. Nothing is divided, so a gate may be zero.
     ///

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use self::rules::{Gated, Plain, Rule, times};
 use self::strip::Strip;
 use super::call::{Call, Outputs};
-use super::{Combine, Element};
+use super::{ArrayOperator, Element};
 use crate::cuda::arrays::{slice, slice_mut};
 use crate::scan::cpu::{Slots, run as run_tiles};
 use crate::scan::operation::Kind;
@@ -25,7 +25,7 @@ const STRIP_BYTES: usize = 4096;
 /// A checked call, in the numbers that it is computed in.
 #[derive(Clone, Copy)]
 struct Job<'a, S> {
-    combine: Combine,
+    operator: ArrayOperator,
     segments: Segments<'a>,
     reversed: bool,
     exclusive: bool,
@@ -40,7 +40,7 @@ pub(super) fn run<T: Element>(call: &Call<'_, T>, segments: Segments<'_>, output
     let (scan, widened) = (&call.scan, |array| T::widened(slice(array)));
     let (values, gates) = (widened(scan.values), scan.gates.map(widened).unwrap_or_default());
     let job = Job {
-        combine: scan.combine,
+        operator: scan.operator,
         segments,
         reversed: call.is_reversed(),
         exclusive: scan.kind == Kind::Exclusive,
@@ -72,22 +72,24 @@ impl<S: Scalar> Job<'_, S> {
                 self.scan_by(rule, results, totals)
             }};
         }
-        match self.combine {
-            Combine::Sum => elementwise!(Add, true, true),
-            Combine::Product => elementwise!(Mul, true),
-            Combine::Min => elementwise!(Min, true),
-            Combine::Max => elementwise!(Max, true),
+        match self.operator {
+            ArrayOperator::Sum => elementwise!(Add, true, true),
+            ArrayOperator::Product => elementwise!(Mul, true),
+            ArrayOperator::Min => elementwise!(Min, true),
+            ArrayOperator::Max => elementwise!(Max, true),
             // This guard keeps the rest from being compiled for integers.
             _ if !S::IS_FLOAT => unreachable!("a checked call has floats for this operator"),
-            Combine::LogSumExp => elementwise!(LogAddExp, false),
-            Combine::MatrixProduct => {
+            ArrayOperator::LogSumExp => elementwise!(LogAddExp, false),
+            ArrayOperator::MatrixProduct => {
                 self.scan_by(Plain::<_, false>(times::<S, 16>), results, totals)
             }
-            Combine::RigidProduct => {
+            ArrayOperator::RigidProduct => {
                 self.scan_by(Plain::<_, false>(times::<S, 12>), results, totals)
             }
-            Combine::Recurrence => self.scan_by::<1, _>(Gated::<false>, results, totals),
-            Combine::MatrixRecurrence => self.scan_by::<16, _>(Gated::<false>, results, totals),
+            ArrayOperator::Recurrence => self.scan_by::<1, _>(Gated::<false>, results, totals),
+            ArrayOperator::MatrixRecurrence => {
+                self.scan_by::<16, _>(Gated::<false>, results, totals)
+            }
         }
     }
 

@@ -3,7 +3,7 @@
 use std::hint::black_box;
 use std::ops::Range;
 
-use super::rules::{BLOCK, Rows, Rule};
+use super::rules::{BLOCK, Rows, Rule, Step};
 use crate::scan::Scalar;
 use crate::scan::cpu::Slots;
 
@@ -27,7 +27,7 @@ pub(super) struct Pieces<'a, Unit> {
     pub step: usize,
     /// What comes before a lone piece whose segment began earlier.
     pub carry: Option<&'a [Unit]>,
-    /// If not, a lone piece is folded by itself, and nothing is written.
+    /// Whether results are written. If not, there is one piece, and it is only folded.
     pub scans: bool,
     pub last: Last,
 }
@@ -73,19 +73,16 @@ impl<S: Scalar, const N: usize, R: Rule<S, N>> Loops<'_, S, N, R> {
     #[inline(always)]
     fn start(&self, pieces: &Pieces<'_, [S; N]>, segment: usize, lane: usize) -> Option<R::Step> {
         if let Some(carry) = pieces.carry {
-            return Some(self.rule.seed(carry[lane]));
+            return Some(Step::seed(carry[lane]));
         }
         let initial = self.arrays.initial.filter(|_| pieces.scans)?;
-        Some(
-            self.rule
-                .seed(initial[segment * self.arrays.initial_pitch + self.arrays.channel + lane]),
-        )
+        Some(Step::seed(initial[segment * self.arrays.initial_pitch + self.arrays.channel + lane]))
     }
 
-    /// The identity is shown but never combined, which could turn -0 into 0.
+    /// An exclusive scan gives the identity as a result, but never combines with it: 0 + -0 is 0.
     #[inline(always)]
     fn shown(&self, step: Option<R::Step>) -> [S; N] {
-        step.map_or(self.arrays.identity, |step| self.rule.result(step))
+        step.map_or(self.arrays.identity, |step| Step::result(step))
     }
 
     #[inline(always)]
@@ -106,7 +103,8 @@ impl<S: Scalar, const N: usize, R: Rule<S, N>> Loops<'_, S, N, R> {
                 let limit = pieces.bounds[count];
                 if !self.arrays.exclusive && self.arrays.initial.is_none() && pieces.carry.is_none()
                 {
-                    // Tiny segments leave no time for the choices below.
+                    // The plainest scan has its own loop, since in tiny segments the branches of the
+                    // general loop below would take much of the time.
                     for ends in pieces.bounds.windows(2) {
                         if R::CHEAP && (ends[1]..=limit).contains(&(ends[0] + BLOCK)) {
                             let index = self.index(ends[0], lane);
@@ -204,7 +202,7 @@ impl<S: Scalar, const N: usize, R: Rule<S, N>> Loops<'_, S, N, R> {
     /// Works along `width` channels, a row at a time. It returns as [`Self::column`] does.
     #[inline(always)]
     pub unsafe fn rows(self, pieces: &Pieces<'_, [S; N]>, width: usize) -> Option<Vec<R::Step>> {
-        let mut running = vec![self.rule.seed(self.arrays.identity); width];
+        let mut running = vec![Step::seed(self.arrays.identity); width];
         let results = self.arrays.results.filter(|_| pieces.scans);
         let (mut segment, mut started) = (pieces.segment, false);
         for (number, ends) in pieces.bounds.windows(2).enumerate() {
@@ -254,8 +252,8 @@ impl<S: Scalar, const N: usize, R: Rule<S, N>> Loops<'_, S, N, R> {
         first: usize,
         results: Option<Slots<'_, [S; N]>>,
     ) {
-        // Otherwise the compiler checks for overlap once for all rows, in a way that fails if they go
-        // backwards, and then uses no vectors.
+        // Without `black_box`, the compiler checks once for all rows whether the arrays overlap. That
+        // check fails if the rows go backwards, and the loop then uses no vectors.
         let lanes = running.iter_mut().zip(black_box(first)..);
         // SAFETY: the caller's promise.
         unsafe {
@@ -265,12 +263,12 @@ impl<S: Scalar, const N: usize, R: Rule<S, N>> Loops<'_, S, N, R> {
                 }
                 return;
             };
-            // A piece that is scanned has its segment's start behind it, so its gates are of no more use.
+            // The state now includes all of its segment so far, so the product of the gates is dropped.
             for (running, index) in lanes {
-                let before = self.rule.result(*running);
-                let after = self.rule.result(self.rule.combine(*running, self.step(index)));
+                let before = Step::result(*running);
+                let after = Step::result(self.rule.combine(*running, self.step(index)));
                 results.write(index, if self.arrays.exclusive { before } else { after });
-                *running = self.rule.seed(after);
+                *running = Step::seed(after);
             }
         }
     }

@@ -7,9 +7,9 @@ use crate::scan::operator::tabulate;
 use crate::scan::scalar::{Binary, Unary};
 use crate::scan::{MatrixProduct, Operator, Scalar, Value};
 
-/// Down one channel, a cheap operator takes this many rows at a time. They are scanned by
-/// themselves, so that only one `combine` waits for the rows before. A short segment takes a whole
-/// block too, which spares a branch on its length, and later segments overwrite the excess.
+/// Going down one channel, a cheap operator takes a block of this many rows at a time. The block is
+/// scanned by itself, so only one `combine` has to wait for the rows before it. A shorter segment
+/// takes a whole block too, which saves a branch on its length. Later segments overwrite the excess.
 pub(super) const BLOCK: usize = 8;
 
 /// What is scanned, as units.
@@ -17,7 +17,7 @@ pub(super) const BLOCK: usize = 8;
 pub(super) struct Rows<'a, S, const N: usize> {
     pub values: Slots<'a, [S; N]>,
     pub gates: Slots<'a, [S; N]>,
-    /// The wrapping step from a row to the scan's next.
+    /// The units from a row to the next in the scan's order. It wraps, and so can go backwards.
     pub pitch: usize,
 }
 
@@ -28,22 +28,59 @@ impl<S, const N: usize> Rows<'_, S, N> {
     }
 }
 
-/// An operator on `[S; N]`, with what it makes of a value and its gate.
+/// What is scanned for one channel: a unit alone, or a unit and its gate.
+pub(super) trait Step<S, const N: usize>: Value {
+    fn new(value: [S; N], gate: impl FnOnce() -> [S; N]) -> Self;
+    /// A step that only ever stands first in its segment, so that its gate does not matter.
+    fn seed(unit: [S; N]) -> Self;
+    fn result(self) -> [S; N];
+}
+
+impl<S: Scalar, const N: usize> Step<S, N> for [S; N] {
+    #[inline(always)]
+    fn new(value: Self, _: impl FnOnce() -> Self) -> Self {
+        value
+    }
+
+    #[inline(always)]
+    fn seed(unit: Self) -> Self {
+        unit
+    }
+
+    #[inline(always)]
+    fn result(self) -> Self {
+        self
+    }
+}
+
+impl<S: Scalar, const N: usize> Step<S, N> for [[S; N]; 2] {
+    #[inline(always)]
+    fn new(value: [S; N], gate: impl FnOnce() -> [S; N]) -> Self {
+        [value, gate()]
+    }
+
+    #[inline(always)]
+    fn seed(unit: [S; N]) -> Self {
+        [unit, [S::ZERO; N]]
+    }
+
+    #[inline(always)]
+    fn result(self) -> [S; N] {
+        self[0]
+    }
+}
+
+/// An operator on units of `N` numbers.
 pub(super) trait Rule<S: Scalar, const N: usize>: Copy + Sync {
-    /// What is scanned.
-    type Step: Value;
+    type Step: Step<S, N>;
     /// Whether a `combine` costs so much less than a mispredicted branch that some may be wasted.
     const CHEAP: bool;
     /// Whether it is addition, which has a faster way for a single channel.
     const ADDS: bool = false;
 
-    fn step(self, value: [S; N], gate: impl FnOnce() -> [S; N]) -> Self::Step;
-    /// A step that only ever stands first in its segment.
-    fn seed(self, unit: [S; N]) -> Self::Step;
-    fn result(self, step: Self::Step) -> [S; N];
     fn combine(self, earlier: Self::Step, later: Self::Step) -> Self::Step;
 
-    /// Tidies a long fold.
+    /// Replaces subnormal gates by zero during a long fold, for a rule that has gates.
     #[inline(always)]
     fn flushed(self, step: Self::Step) -> Self::Step {
         step
@@ -54,7 +91,7 @@ pub(super) trait Rule<S: Scalar, const N: usize>: Copy + Sync {
     #[inline(always)]
     unsafe fn read(self, rows: Rows<'_, S, N>, index: usize) -> Self::Step {
         // SAFETY: the caller's promise. Only a rule that has gates reads them.
-        unsafe { self.step(rows.values.read(index), || rows.gates.read(index)) }
+        unsafe { Step::new(rows.values.read(index), || rows.gates.read(index)) }
     }
 
     /// Writes the inclusive results of the block that starts at `from` down the rows from `to`, and
@@ -74,10 +111,10 @@ pub(super) trait Rule<S: Scalar, const N: usize>: Copy + Sync {
         // SAFETY: the caller's promise.
         unsafe {
             let mut own = self.read(rows, from);
-            results.write(to, self.result(after(own)));
+            results.write(to, after(own).result());
             for rank in 1..BLOCK {
                 own = self.combine(own, self.read(rows, rows.below(from, rank)));
-                results.write(rows.below(to, rank), self.result(after(own)));
+                results.write(rows.below(to, rank), after(own).result());
             }
             after(own)
         }
@@ -113,28 +150,14 @@ where
     const ADDS: bool = ADDS;
 
     #[inline(always)]
-    fn step(self, value: [S; N], _: impl FnOnce() -> [S; N]) -> [S; N] {
-        value
-    }
-
-    #[inline(always)]
-    fn seed(self, unit: [S; N]) -> [S; N] {
-        unit
-    }
-
-    #[inline(always)]
-    fn result(self, step: [S; N]) -> [S; N] {
-        step
-    }
-
-    #[inline(always)]
     fn combine(self, earlier: [S; N], later: [S; N]) -> [S; N] {
         self.0(earlier, later)
     }
 }
 
-/// The recurrence, whose step is a state and the gate that an earlier state would pass. If `PULLS`,
-/// a value passes its own gate too, as in the gradient of `kernels/scan/array/run.cuh`.
+/// The recurrence. Its step is a state and the product of the gates so far, by which an earlier state
+/// is multiplied. If `PULLS`, each value is first multiplied by its own gate, as the gradient in
+/// `kernels/scan/array/run.cuh` needs.
 #[derive(Clone, Copy)]
 pub(super) struct Gated<const PULLS: bool>;
 
@@ -143,19 +166,10 @@ impl<S: Scalar, const N: usize, const PULLS: bool> Rule<S, N> for Gated<PULLS> {
     const CHEAP: bool = N == 1;
 
     #[inline(always)]
-    fn step(self, value: [S; N], gate: impl FnOnce() -> [S; N]) -> Self::Step {
-        let gate = gate();
+    unsafe fn read(self, rows: Rows<'_, S, N>, index: usize) -> Self::Step {
+        // SAFETY: the caller's promise.
+        let (value, gate) = unsafe { (rows.values.read(index), rows.gates.read(index)) };
         [if PULLS { times(value, gate) } else { value }, gate]
-    }
-
-    #[inline(always)]
-    fn seed(self, unit: [S; N]) -> Self::Step {
-        [unit, [S::ZERO; N]]
-    }
-
-    #[inline(always)]
-    fn result(self, step: Self::Step) -> [S; N] {
-        step[0]
     }
 
     #[inline(always)]
@@ -164,8 +178,8 @@ impl<S: Scalar, const N: usize, const PULLS: bool> Rule<S, N> for Gated<PULLS> {
         [tabulate(|i| S::apply_binary(Binary::Add, state[i], value[i])), passed]
     }
 
-    /// Gates above a half would hold their product at the least subnormal for ever, and many
-    /// processors take a hundred cycles for each operation on one.
+    /// The least subnormal times a gate above a half rounds to itself, so the product would never
+    /// reach zero. Many processors take a hundred cycles for each operation on a subnormal.
     #[inline(always)]
     fn flushed(self, [state, passed]: Self::Step) -> Self::Step {
         let size = |gate: S| S::apply_binary(Binary::Max, gate, S::apply_unary(Unary::Neg, gate));

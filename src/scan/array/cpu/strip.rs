@@ -6,7 +6,7 @@ use fearless_simd::{Level, dispatch};
 
 use super::Job;
 use super::pieces::{Arrays, Last, Loops, Pieces};
-use super::rules::{Rows, Rule};
+use super::rules::{Rows, Rule, Step};
 use super::sum::VectorSum;
 use crate::scan::Scalar;
 use crate::scan::cpu::{Rest, Slots, Stretch, Tiles, Tiling};
@@ -48,7 +48,7 @@ impl<'a, S: Scalar, const N: usize, R: Rule<S, N>> Strip<'a, S, N, R> {
             initial_pitch: job.initial_pitch,
             results,
             totals,
-            identity: tabulate(|i| if i % 5 == 0 { job.combine.identity() } else { S::ZERO }),
+            identity: tabulate(|i| if i % 5 == 0 { job.operator.identity() } else { S::ZERO }),
             exclusive: job.exclusive,
             channel: channels.start,
             channels: job.channels,
@@ -93,7 +93,7 @@ impl<'a, S: Scalar, const N: usize, R: Rule<S, N>> Strip<'a, S, N, R> {
                     false => VectorSum::<_, false>(simd).on(arrays).column(pieces, 0),
                     true => VectorSum::<_, true>(simd).on(arrays).column(pieces, 0),
                 });
-                return fold.map(|fold| vec![loops.rule.seed(fold)]);
+                return fold.map(|fold| vec![Step::seed(fold)]);
             }
             if const { N == 1 } && width < FEWEST_SIDE_BY_SIDE {
                 let folds: Vec<_> = (0..width).map(|lane| loops.column(pieces, lane)).collect();
@@ -134,7 +134,7 @@ impl<S: Scalar, const N: usize, R: Rule<S, N>> Tiles<Vec<R::Step>> for Strip<'_,
     fn finish(&self, Rest { piece, .. }: &Rest<Vec<R::Step>>, carry: Vec<R::Step>) {
         let bounds = [piece.items.start, piece.items.end];
         let last = if piece.ends { Last::Ends } else { Last::Continues };
-        let carry: Vec<_> = carry.into_iter().map(|step| self.loops.rule.result(step)).collect();
+        let carry: Vec<_> = carry.into_iter().map(Step::result).collect();
         self.run(&Pieces { carry: Some(&carry), ..self.pieces(&bounds, piece.segment, last) });
     }
 }

@@ -57,21 +57,6 @@ impl<S: Scalar, const N: usize, I: Simd, const REVERSED: bool> Rule<S, N>
     const CHEAP: bool = true;
 
     #[inline(always)]
-    fn step(self, value: [S; N], _: impl FnOnce() -> [S; N]) -> [S; N] {
-        value
-    }
-
-    #[inline(always)]
-    fn seed(self, unit: [S; N]) -> [S; N] {
-        unit
-    }
-
-    #[inline(always)]
-    fn result(self, step: [S; N]) -> [S; N] {
-        step
-    }
-
-    #[inline(always)]
     fn combine(self, earlier: [S; N], later: [S; N]) -> [S; N] {
         [S::apply_binary(Binary::Add, earlier[0], later[0]); N]
     }

@@ -94,13 +94,15 @@ pub(super) fn queue<T: Element>(
     call: &Call<'_, T>,
     outputs: Outputs<'_, T>,
 ) -> Result<()> {
-    Report::of(stream.gpu())?.check()?;
-    launch(stream, scratch, call, outputs)
+    let report = Report::of(stream.gpu())?;
+    report.check()?;
+    launch(stream, scratch, report, call, outputs)
 }
 
 fn launch<T: Element>(
     stream: &Stream,
     scratch: ViewMut<'_, u8>,
+    report: Report,
     call: &Call<'_, T>,
     outputs: Outputs<'_, T>,
 ) -> Result<()> {
@@ -134,7 +136,7 @@ fn launch<T: Element>(
         boundaries: marked(layout.boundaries),
         owners: if layout.bytes > layout.owners { marked(layout.owners) } else { 0 },
         fault: marked(layout.fault),
-        report: Report::of(gpu)?.address(),
+        report: report.address(),
         items: call.items as u64,
         channels: scan.channels as u64,
         segments: call.segments as u64,
@@ -192,7 +194,7 @@ pub(super) fn run<T: Element>(
         initial: initial.as_mut().map(Output::from),
     };
     let mut scratch = stream.zeros(scratch_bytes(gpu, &resident))?;
-    launch(stream, scratch.view_mut(), &resident, lent)?;
+    launch(stream, scratch.view_mut(), Report::of(gpu)?, &resident, lent)?;
     download(stream, Some(results), Some(outputs.results))?;
     download(stream, gates, outputs.gates)?;
     download(stream, initial, outputs.initial)

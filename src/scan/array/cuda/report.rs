@@ -30,7 +30,7 @@ impl Report {
         self.0.as_ptr() as u64
     }
 
-    /// Fails once for what has been reported so far.
+    /// Fails if bad offsets have been reported, and clears the report.
     pub fn check(self) -> Result<()> {
         match self.0.swap(0, Ordering::Relaxed).checked_sub(1) {
             None => Ok(()),

@@ -3,7 +3,8 @@
 /// The bytes of one access to shared or global memory.
 pub(super) const CHUNK: usize = 16;
 const WARP: usize = 32;
-/// A tile of wide rows takes a cache line of each. On an H100, half or twice that cost up to 17%.
+/// If rows are wide, a tile takes one cache line of each. On an H100, half or twice as much took up
+/// to 17% more time.
 const LINE: usize = 128;
 /// A run's heads are the bits of one word.
 const LONGEST_RUN: usize = 32;
@@ -13,7 +14,7 @@ const FEWEST_RESIDENT: usize = 3;
 const RESERVED_BYTES: usize = 1024;
 
 /// The sizes that a tile's shape follows from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Sizes {
     /// Of one channel's number or matrix in an array.
     pub unit_bytes: usize,
@@ -24,7 +25,7 @@ pub(super) struct Sizes {
 }
 
 /// A tile, as `kernels/scan/array/window.cuh` lays it out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Shape {
     pub sizes: Sizes,
     pub threads: usize,
@@ -33,7 +34,7 @@ pub(super) struct Shape {
     /// The channels of a tile.
     pub width: usize,
     pub whole_rows: bool,
-    /// If not, a tile holds all the rows, and never looks back.
+    /// Whether tiles may have to look back. If not, one tile holds all the rows of its channels.
     pub chained: bool,
 }
 
@@ -77,8 +78,8 @@ impl Shape {
         if self.chained { self.width.div_ceil(self.threads / WARP) } else { 1 }
     }
 
-    /// The runs of a warp then start in different banks. A whole line has them all to itself, and
-    /// matrices are read a chunk at a time.
+    /// The bytes after each run, which make the runs of a warp start in different banks. A row of a
+    /// whole line covers all banks and needs none. Matrices are read a chunk at a time, and need one.
     pub fn padding(&self) -> usize {
         if self.sizes.unit_bytes > CHUNK {
             return CHUNK;

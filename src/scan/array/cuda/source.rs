@@ -1,23 +1,22 @@
 //! The CUDA source of one variant of the kernels, and their cache.
 
-use std::collections::HashMap;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::Arc;
 
 use super::Arguments;
 use super::shape::{CHUNK, Shape, Sizes};
 use crate::Result;
-use crate::cuda::{Gpu, Kernel};
+use crate::cuda::{Gpu, Kernel, Memo};
 use crate::scan::ScratchArgument;
 use crate::scan::array::call::Call;
-use crate::scan::array::{Combine, Element};
+use crate::scan::array::{ArrayOperator, Element};
 use crate::scan::operation::Kind;
 use crate::scan::scalar::Arithmetic;
 
 /// All that tells one compiled scan from another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Variant {
     pub shape: Shape,
-    combine: Combine,
+    operator: ArrayOperator,
     stored: &'static str,
     wide: &'static str,
     identity: u64,
@@ -25,34 +24,34 @@ pub(super) struct Variant {
     reversed: bool,
     seeded: bool,
     gradient: bool,
-    /// Whether every row of every tile starts on a chunk, or for whole rows every tile does.
+    /// Whether the arrays can be moved in chunks. If a tile holds whole rows, it must start on a
+    /// chunk. Otherwise each of its rows must.
     aligned: bool,
 }
 
-#[derive(Clone)]
 pub(super) struct Kernels {
     pub mark_segments: Kernel,
     pub scan: Kernel,
 }
 
 impl Variant {
-    /// `addresses` has the bits of the address of every array that is staged.
+    /// `addresses` is the bitwise or of the addresses of the arrays that pass through shared memory.
     pub fn of<T: Element>(call: &Call<'_, T>, shared_memory: usize, addresses: u64) -> Self {
         let (scan, gradient) = (&call.scan, call.states.is_some());
-        let (combine, parts) = (scan.combine, 1 + usize::from(scan.combine.is_gated()));
+        let (operator, parts) = (scan.operator, 1 + usize::from(scan.operator.is_gated()));
         let sizes = Sizes {
-            unit_bytes: combine.numbers() * size_of::<T>(),
-            value_bytes: parts * combine.numbers() * size_of::<T::Wide>(),
+            unit_bytes: operator.numbers() * size_of::<T>(),
+            value_bytes: parts * operator.numbers() * size_of::<T::Wide>(),
             inputs: parts + usize::from(gradient),
         };
         let shape = Shape::choose(sizes, call.items, scan.channels, shared_memory);
         let pitch = if shape.whole_rows { 0 } else { call.row.wrapping_mul(size_of::<T>()) };
         let mut identity = [0; 8];
         identity[..size_of::<T::Wide>()]
-            .copy_from_slice(bytemuck::bytes_of(&combine.identity::<T::Wide>()));
+            .copy_from_slice(bytemuck::bytes_of(&operator.identity::<T::Wide>()));
         Self {
             shape,
-            combine,
+            operator,
             stored: T::STORED_NAME,
             wide: T::Wide::CUDA_NAME,
             identity: u64::from_le_bytes(identity),
@@ -64,33 +63,38 @@ impl Variant {
         }
     }
 
-    pub fn kernels(self, gpu: &Gpu) -> Result<Kernels> {
-        /// By card and variant. Writing a source takes longer than a launch.
-        static KNOWN: LazyLock<Mutex<HashMap<(usize, Variant), Kernels>>> =
-            LazyLock::new(Mutex::default);
-        let known = || KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
-        let key = (gpu.ordinal(), self);
-        if let Some(kernels) = known().get(&key) {
-            return Ok(kernels.clone());
-        }
-        let card = gpu.properties();
-        let resident = self.shape.resident_blocks(
-            card.shared_memory_per_multiprocessor,
-            card.threads_per_multiprocessor,
-        );
-        let module = gpu.compile(&self.source(resident))?;
-        let mark_segments = module.kernel("kinscan_mark_segments")?;
-        let kernels = Kernels { mark_segments, scan: module.kernel("kinscan_scan_array")? };
-        Ok(known().entry(key).or_insert(kernels).clone())
+    pub fn kernels(self, gpu: &Gpu) -> Result<Arc<Kernels>> {
+        static COMPILED: Memo<(usize, Variant), Kernels> = Memo::new();
+        COMPILED.get((gpu.ordinal(), self), || {
+            let card = gpu.properties();
+            let resident = self.shape.resident_blocks(
+                card.shared_memory_per_multiprocessor,
+                card.threads_per_multiprocessor,
+            );
+            let module = gpu.compile(&self.source(resident))?;
+            Ok(Kernels {
+                mark_segments: module.kernel("kinscan_mark_segments")?,
+                scan: module.kernel("kinscan_scan_array")?,
+            })
+        })
     }
 
     fn source(&self, resident_blocks: usize) -> String {
         let Self {
-            combine, stored, wide, identity, kind, reversed, seeded, gradient, aligned, ..
+            operator,
+            stored,
+            wide,
+            identity,
+            kind,
+            reversed,
+            seeded,
+            gradient,
+            aligned,
+            ..
         } = self;
         let Shape { threads, run, width, whole_rows, chained, sizes } = self.shape;
         let (numbers, padding, group) =
-            (combine.numbers(), self.shape.padding(), self.shape.group());
+            (operator.numbers(), self.shape.padding(), self.shape.group());
         let bits = 8 * sizes.unit_bytes / numbers;
         let checks = Arguments::twin_checks() + &ScratchArgument::twin_checks();
         format!(
@@ -100,7 +104,7 @@ struct Config {{
   using Stored = {stored};
   using Wide = {wide};
   using Bits = kinscan::u{bits};
-  static constexpr auto COMBINE = kinscan::array::Combine::{combine:?};
+  static constexpr auto OPERATOR = kinscan::array::Operator::{operator:?};
   static constexpr auto KIND = kinscan::array::Kind::{kind:?};
   static constexpr kinscan::u64 IDENTITY = {identity:#x}ull;
   static constexpr unsigned NUMBERS = {numbers}, THREADS = {threads}, RUN = {run}, WIDTH = {width};
@@ -133,11 +137,11 @@ mod tests {
 
     /// The bits of `options` choose the direction, the initial values, the alignment and the length.
     fn variant<T: Element>(
-        (combine, kind, channels): (Combine, Option<Kind>, usize),
+        (operator, kind, channels): (ArrayOperator, Option<Kind>, usize),
         options: usize,
         shared: usize,
     ) -> Variant {
-        let mut scan = ArrayScan::<T>::new(kind.unwrap_or(Kind::Inclusive), combine, (&[]).into());
+        let mut scan = ArrayScan::<T>::new(kind.unwrap_or(Kind::Inclusive), operator, (&[]).into());
         (scan.channels, scan.reversed) = (channels, options & 1 != 0);
         scan.initial = (options & 2 != 0).then_some(Input::Host(&[]));
         let items = if options & 8 != 0 { 5 } else { 1 << 20 };
@@ -147,7 +151,7 @@ mod tests {
 
     /// Every operator, type, kind of scan and layout of a tile. No kind stands for the gradient.
     fn variants(shared: usize) -> Vec<Variant> {
-        use Combine::*;
+        use ArrayOperator::*;
         let [inclusive, exclusive, reduce] =
             [Kind::Inclusive, Kind::Exclusive, Kind::Reduce].map(Some);
         vec![
@@ -167,10 +171,12 @@ mod tests {
     #[test]
     fn every_tile_fits_in_64_kb() {
         for channels in 1..=130 {
-            for combine in [Combine::Sum, Combine::RigidProduct, Combine::MatrixRecurrence] {
+            for operator in
+                [ArrayOperator::Sum, ArrayOperator::RigidProduct, ArrayOperator::MatrixRecurrence]
+            {
                 let cases = [
-                    (combine, Some(Kind::Reduce), channels),
-                    (Combine::Recurrence, None, channels),
+                    (operator, Some(Kind::Reduce), channels),
+                    (ArrayOperator::Recurrence, None, channels),
                 ];
                 for case in cases {
                     for variant in [variant::<f16>, variant::<f32>, variant::<f64>] {
