@@ -5,6 +5,8 @@
 //! library or a symbol is missing. Every function here is in CUDA 12.0.
 
 #![allow(non_snake_case, clippy::too_many_arguments)]
+// The scan alone needs only some of them.
+#![cfg_attr(not(feature = "kinematics"), allow(dead_code, unused_imports))]
 
 use std::ffi::{c_char, c_int, c_uchar, c_uint, c_ulonglong, c_void};
 use std::sync::LazyLock;
