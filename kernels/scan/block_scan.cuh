@@ -4,8 +4,9 @@
 
 namespace kinscan {
 
-// Where segments start among a thread's items. For one item a thread, pass a plain `bool`. A thread
-// with a run of items scans their fold from its last head, and then its own run from `exclusive`.
+// Whether a thread's first item is a head, and whether any of its items is. With one item a thread, pass a
+// plain `bool`. A thread with several items gives the block's scan their fold from its last head. It then
+// scans the items themselves, starting from the `exclusive` that it gets back.
 struct Heads {
   bool first, any;
 
@@ -22,8 +23,8 @@ struct Scanned {
   T exclusive;
   // False if the thread starts with a head, and for the tile's first thread while it is open.
   bool has_exclusive;
-  // There is no head at or before this thread's first item, so `exclusive` still lacks the earlier
-  // tiles' prefix.
+  // True if the tile has no head at or before this thread's first item. The segment then began in an
+  // earlier tile, and `exclusive` still lacks the earlier tiles' prefix.
   bool open;
   // Likewise for its last item and `inclusive`. With one item a thread, the two are the same.
   bool inclusive_open;
@@ -89,8 +90,8 @@ class BlockSegmentedScan {
   //
   //     T prefix_of(const T& aggregate, bool has_head, bool needs_prefix)
   //
-  // with the same arguments. Its result is read from the first lane, and only if `needs_prefix`, which
-  // is so unless the tile starts with a head. The chain's first tile must start with one.
+  // with the same arguments. `needs_prefix` is false if the tile starts with a head, as the chain's first
+  // tile must. If it is true, the first lane's result is taken as the tile's prefix.
   template <class Combine, class PrefixOf>
   __device__ __forceinline__ Scanned<T> scan_with_prefix(const T& value, Heads head, Combine combine,
                                                          PrefixOf&& prefix_of, u32 count = THREADS) {
@@ -110,14 +111,14 @@ class BlockSegmentedScan {
     return result;
   }
 
-  // After a scan, in every thread: whether no thread was open, so that the tile needs no prefix.
+  // Whether the tile's first item is a head, so that it needs no prefix. Any thread may ask after a scan.
   __device__ __forceinline__ bool starts_with_head() const { return heads_of_warp[0].first; }
 
  private:
   static constexpr u32 WARPS = THREADS / WARP_SIZE;
 
-  // The aggregates of warps `first` to `end - 1`, in all lanes. Reading a few from shared memory is
-  // cheaper than shuffling them.
+  // Gives all lanes the fold of the aggregates of warps `first` to `end - 1`. For a few warps, a loop over
+  // shared memory is cheaper than a scan by shuffles.
   template <class Combine>
   __device__ __forceinline__ T fold_warps(u32 first, u32 end, Combine combine) const {
     if constexpr (WARPS <= 8) {

@@ -1,16 +1,16 @@
 // The device-wide segmented scan: the kernel that `CudaPlan` launches. Private.
 //
-// It only wires the parts together. A block gets a tile (ticket.cuh, partition.cuh), folds a run of
-// items a thread (tile_scan.cuh), scans the folds (block_scan.cuh), gets the earlier tiles' prefix
-// (tile_state.cuh or spine.cuh), and finishes the runs.
+// It only wires the parts together. A block gets a tile (ticket.cuh, partition.cuh), and each thread folds
+// a run of its items (tile_scan.cuh). The block scans those folds (block_scan.cuh), gets the earlier tiles'
+// prefix (tile_state.cuh or pyramid.cuh), and finishes the runs.
 #pragma once
-#include <kinscan/scan/spine.cuh>
+#include <kinscan/scan/pyramid.cuh>
 #include <kinscan/scan/tile_scan.cuh>
 #include <kinscan/scan/tile_state.cuh>
 
 namespace kinscan::detail {
 
-// Look-back needs one pass over the items. Reduce-then-scan needs two, with the spine in between.
+// Look-back needs one pass over the items. Reduce-then-scan needs two, with the pyramid in between.
 enum class Pass { LookBack, Upsweep, Downsweep };
 
 template <class Config>
@@ -28,16 +28,17 @@ __device__ __forceinline__ void partition(const Parameters& parameters) {
   parameters.splits[tile] = find_split<Config::PARTITION>(parameters.segments, tile, Config::WORK);
 }
 
+// The tile that a block is working on.
 template <class Config>
 struct Assignment {
   static constexpr bool PERSISTENT = Config::SCHEDULING == Scheduling::Persistent;
-  static constexpr u32 SPLITS_AHEAD = 1024;
 
-  // Its number counts tiles in the scan's order.
+  // The ticket's number counts tiles in the scan's order, so from the end if the scan is reversed.
   Ticket ticket;
   Tile tile;
 
-  // The first warp gets the block's next tile. A persistent block searches only beyond its last one.
+  // The first warp calls this to get the block's next tile. A persistent block that has had a tile before
+  // searches only the segments beyond that one.
   template <Pass PASS>
   __device__ __forceinline__ void take(const Parameters& parameters, bool first) {
     const u32 tiles = parameters.tiles;
@@ -58,7 +59,8 @@ struct Assignment {
     } else if (threadIdx.x == 0) {
       const Split* splits = parameters.splits + in_memory(drawn.number, tiles);
       tile = {splits[0], splits[1]};
-      if (drawn.number + SPLITS_AHEAD < tiles) prefetch(parameters.splits + in_memory(drawn.number + SPLITS_AHEAD, tiles));
+      const u32 later = drawn.number + parameters.prefetch_tiles;
+      if (later < tiles) prefetch(parameters.splits + in_memory(later, tiles));
     }
   }
 
@@ -76,29 +78,30 @@ __device__ __forceinline__ void scan_tiles(const Parameters& parameters, Load lo
   __shared__ BlockSegmentedScan<T, Config::THREADS> block;
   __shared__ KeptPrefix<T> kept;
   const Combine<Config> combine;
-  Partial<T>* const spine = static_cast<Partial<T>*>(parameters.spine);
+  Aggregate<T>* const pyramid = static_cast<Aggregate<T>*>(parameters.pyramid);
 
   if (PERSISTENT && threadIdx.x == 0) kept.clear();
   for (bool first = true;; first = false) {
     if (threadIdx.x < WARP_SIZE) assignment.template take<PASS>(parameters, first);
-    marks.boundaries.clear();
+    marks.clear();
     __syncthreads();
     const u32 number = assignment.ticket.number;
     if (PERSISTENT && number >= parameters.tiles) return;
 
-    const TileScan<Config> tile(parameters, assignment.tile, marks, load);
+    const TileScan<Config> tile(parameters, assignment.tile, marks);
+    const ThreadRun<Config> run = tile.load(load);
     if constexpr (PASS == Pass::Upsweep) {
-      const Scanned<T> scanned = block.scan(tile.fold(), tile.own_heads(), combine, tile.runs());
-      if (threadIdx.x + 1 == greater(tile.runs(), 1u)) spine[number] = {scanned.inclusive, !scanned.inclusive_open};
+      const Scanned<T> scanned = block.scan(tile.fold(run), run.heads, combine, tile.runs());
+      if (threadIdx.x + 1 == greater(tile.runs(), 1u)) pyramid[number] = {scanned.inclusive, !scanned.inclusive_open};
     } else if constexpr (PASS == Pass::Downsweep) {
-      Scanned<T> scanned = block.scan(tile.fold(), tile.own_heads(), combine, tile.runs());
-      if (scanned.open) scanned.prepend(spine[number - 1].value, combine);
-      tile.finish(scanned.exclusive, store);
+      Scanned<T> scanned = block.scan(tile.fold(run), run.heads, combine, tile.runs());
+      if (scanned.open) scanned.prepend(pyramid[number - 1].value, combine);
+      tile.finish(run, scanned.exclusive, store);
     } else {
       const TileState<T> state(parameters.scratch, assignment.ticket, parameters.tiles);
-      state.prefetch(number);
+      state.prefetch(number, parameters.prefetch_tiles);
       const auto prefix_of = look_back(state, number, combine, PERSISTENT ? &kept : nullptr);
-      tile.finish(block.scan_with_prefix(tile.fold(), tile.own_heads(), combine, prefix_of, tile.runs()).exclusive, store);
+      tile.finish(run, block.scan_with_prefix(tile.fold(run), run.heads, combine, prefix_of, tile.runs()).exclusive, store);
     }
     if (!PERSISTENT) return;
     __syncthreads();

@@ -5,7 +5,7 @@
 
 namespace kinscan::detail {
 
-// A block a merge-path tile.
+// Each block takes one merge-path tile.
 template <u32 THREADS, u32 SLOTS, class Visit>
 __device__ __forceinline__ void for_each_item(const Segments<AnyOffsets>& segments, Visit visit) {
   __shared__ BlockLoadBalance<THREADS, SLOTS> balance;

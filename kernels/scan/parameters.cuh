@@ -33,15 +33,16 @@ __device__ __forceinline__ void with_known_width(const Segments<AnyOffsets>& seg
 struct Parameters {
   Segments<AnyOffsets> segments;
   TileScratch scratch;
-  // The cuts before each tile and after the last, or null if the blocks search for their own.
+  // The split before each tile and one after the last, or null if the blocks search for their own.
   Split* splits;
-  // One `Partial` a tile, for reduce-then-scan.
-  void* spine;
+  // One `Aggregate` for each tile, in reduce-then-scan.
+  void* pyramid;
   const void* input;
   void* output;
   const void* initial_values;
-  u64 tiles;
-  // How far ahead of itself a tile prefetches the input.
+  u32 tiles;
+  // How far ahead of itself a tile prefetches the splits and the tile state, and how far the input.
+  u32 prefetch_tiles;
   long long prefetch_bytes;
   u64 initial[32];
 };

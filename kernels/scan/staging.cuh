@@ -1,8 +1,9 @@
 // A tile's items in shared memory. Private to the device-wide scan.
 //
-// Items wait here, not in registers, while the tile waits for its prefix. That keeps enough bytes in
-// flight to fill the memory bus however long the look-back takes. The block moves them to and from
-// global memory in coalesced 16-byte chunks, and each thread works on a run of RUN neighbours.
+// While a tile waits for its prefix, its items stay here and not in registers. A multiprocessor then holds
+// several tiles, and some of them keep the memory busy while the others wait. The block moves the items to
+// and from global memory in coalesced *chunks* of 16 bytes. Each thread works on a *run* of RUN neighbouring
+// items, and reads them a *packet* at a time: a chunk of small items, or one item of any other size.
 #pragma once
 #include <kinscan/scan/partition.cuh>
 #include <kinscan/scan/ptx.cuh>
@@ -17,15 +18,14 @@ template <> struct Unit<2> { using Type = u16; };
 template <> struct Unit<4> { using Type = u32; };
 template <> struct Unit<8> { using Type = u64; };
 
-// src/scan/cuda/shape.rs chooses RUN, and PADDING, the bytes between runs that keep threads in
-// different banks.
+// src/scan/cuda/shape.rs chooses RUN and PADDING. PADDING is the bytes between two runs, which make
+// neighbouring threads use different banks.
 template <class T, u32 THREADS, u32 RUN, u32 PADDING>
 class Staging {
   static constexpr u32 SIZE = sizeof(T), CHUNK = 16, LINE = 128, RUN_BYTES = RUN * SIZE;
   static constexpr bool IN_CHUNKS = CHUNK % SIZE == 0 || SIZE % CHUNK == 0;
 
  public:
-  // Items that a thread reads or writes at once.
   static constexpr u32 PACKET = CHUNK % SIZE == 0 ? CHUNK / SIZE : 1;
   static_assert(RUN % PACKET == 0 && (IN_CHUNKS || PADDING == 0));
 
@@ -56,8 +56,8 @@ class Staging {
     if (SIZE % CHUNK != 0 && byte < end_byte()) *shared(byte) = global[byte];
   }
 
-  // Asks L2 for as many bytes as the tile has, `distance` bytes on. The tiles together ask for each line
-  // once, which keeps the memory busy while they wait for one another.
+  // Prefetches as many bytes as the tile has into L2, from `distance` bytes further on. All tiles together
+  // prefetch each line once, and so the memory stays busy while they wait for one another.
   __device__ __forceinline__ void prefetch_ahead(const T* input, u64 items, long long distance) const {
     const u64 start = first_byte() + distance;
     const u32 to_line = (LINE - (reinterpret_cast<u64>(input) + start) % LINE) % LINE;
@@ -67,15 +67,19 @@ class Staging {
     }
   }
 
+  // The results are marked to leave L2 first, which leaves more room there for the prefetched input.
   __device__ __forceinline__ void store(T* output) const {
     u8* global = reinterpret_cast<u8*>(output) + first_byte();
     if (reinterpret_cast<u64>(output) % CHUNK != 0) {
       return for_each_unit([&](u32 byte) { copy<alignof(T)>(global + byte, shared(byte)); });
     }
     const u32 first = (begin_byte() + CHUNK - 1) / CHUNK, last = end_byte() / CHUNK;
-    for_each_chunk(global, first, last, [](const u8* staged, u8* stored) { copy<CHUNK>(stored, staged); });
+    for_each_chunk(global, first, last, [](const u8* staged, u8* stored) {
+      __stcs(reinterpret_cast<uint4*>(stored), *reinterpret_cast<const uint4*>(staged));
+    });
     if (SIZE % CHUNK != 0 && threadIdx.x < 2 * CHUNK) {
-      // Half a warp for each ragged edge. A tile within one chunk has only the first.
+      // Half a warp stores the bytes before the first whole chunk, and the other half those after the
+      // last. If the tile lies inside one chunk, the first half stores all of it.
       const bool leading = threadIdx.x < CHUNK;
       const u32 byte = leading ? begin_byte() + threadIdx.x : greater(first, last) * CHUNK + threadIdx.x - CHUNK;
       if (byte < end_byte() && (!leading || byte < first * CHUNK)) global[byte] = *shared(byte);
@@ -87,10 +91,18 @@ class Staging {
 
   __device__ __forceinline__ Packet packet(u32 run, u32 number) const { return read<Packet>(in_run(run, number)); }
   __device__ __forceinline__ void set_packet(u32 run, u32 number, const Packet& packet) const {
-    write(in_run(run, number), packet);
+    if constexpr (SIZE == 1) {
+      u8 bytes[CHUNK];
+      memcpy(bytes, &packet, CHUNK);
+      const auto word = [&](u32 i) { return pack_bytes(bytes[i], bytes[i + 1], bytes[i + 2], bytes[i + 3]); };
+      write(in_run(run, number), uint4{word(0), word(4), word(8), word(12)});
+    } else {
+      write(in_run(run, number), packet);
+    }
   }
 
-  // Stores one value in global memory, in wider accesses than its alignment promises where `array` allows.
+  // Stores one value in global memory. A matrix, for example, is aligned only as its floats are, but can be
+  // stored in wider accesses if `array` happens to be aligned for them.
   static __device__ __forceinline__ void store_one(T* array, u32 index, const T& value) {
     if (reinterpret_cast<u64>(array) % sizeof(UnitOf<T>) == 0) {
       write(reinterpret_cast<u8*>(array + index), value);
@@ -105,7 +117,7 @@ class Staging {
   }
 
  private:
-  // Bytes are counted from the last chunk boundary at or before `origin`, which lies `shift` bytes on.
+  // Bytes are counted from the start of the chunk in which item `origin` begins. It begins at byte `shift`.
   const u32 shift;
 
   __device__ __forceinline__ u64 first_byte() const { return origin * SIZE - shift; }
@@ -147,21 +159,25 @@ class Staging {
     *reinterpret_cast<Type*>(to) = *reinterpret_cast<const Type*>(from);
   }
 
-  // Threads are rotated so that each warp covers whole 128-byte lines of global memory.
+  // Visits chunks `first` to `last - 1`, where `first` is 0 or 1. The threads are rotated so that each warp
+  // covers whole lines of global memory.
   template <class Byte, class Visit>
   static __device__ __forceinline__ void for_each_chunk(Byte* global, u32 first, u32 last, Visit visit) {
-    constexpr u32 ROUND_BYTES = THREADS * CHUNK;
-    constexpr u32 ROUNDS = IN_CHUNKS ? RUN_BYTES / CHUNK : RUN_BYTES / CHUNK + 2;
-    const u32 own = (threadIdx.x + THREADS - u32(reinterpret_cast<u64>(global) % LINE / CHUNK)) % THREADS;
-    const u32 count = greater(first, last) - first;
-    global += own * CHUNK;
+    // One check of the end serves a batch of rounds. With a check for each round, the compiler works out
+    // both addresses afresh each time, in up to 22 instructions.
+    constexpr u32 ROUND_BYTES = THREADS * CHUNK, BATCH = RUN_BYTES > 8 * CHUNK ? 4 : 2;
+    u32 byte = (threadIdx.x + THREADS - u32(reinterpret_cast<u64>(global) % LINE / CHUNK)) % THREADS * CHUNK;
+    if (byte < first * CHUNK) byte += ROUND_BYTES;
+#pragma unroll 1
+    for (; byte + (BATCH - 1) * ROUND_BYTES < last * CHUNK; byte += BATCH * ROUND_BYTES) {
 #pragma unroll
-    for (u32 round = 0; round < ROUNDS; ++round) {
-      const u32 ahead = round * ROUND_BYTES;
-      // Where a round is whole runs, each address is the first plus a constant.
-      u8* const staged = ROUND_BYTES % RUN_BYTES == 0 ? shared(own * CHUNK) + padded(ahead) : shared(own * CHUNK + ahead);
-      if (own + round * THREADS - first < count) visit(staged, global + ahead);
+      for (u32 ahead = 0; ahead < BATCH * ROUND_BYTES; ahead += ROUND_BYTES) {
+        // Where a round is whole runs, each address is the first plus a constant.
+        visit(ROUND_BYTES % RUN_BYTES == 0 ? shared(byte) + padded(ahead) : shared(byte + ahead), global + byte + ahead);
+      }
     }
+#pragma unroll 1
+    for (; byte < last * CHUNK; byte += ROUND_BYTES) visit(shared(byte), global + byte);
   }
 
   // The slower way, for a buffer that is aligned only as its values are.

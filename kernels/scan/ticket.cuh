@@ -3,9 +3,9 @@
 // A block waits only for tiles with lower tickets, whose blocks are already running. So look-back
 // cannot deadlock, in whatever order the card starts blocks.
 //
-// The counter's upper half numbers the launches. Every word of tile state carries that epoch, so what
-// an earlier launch left reads as not yet written. Nothing needs resetting between launches, and a
-// launch captured in a graph can be replayed.
+// The counter's upper half is the *epoch*, which counts the launches. Every word of tile state is tagged with
+// the epoch that wrote it, so a word from an earlier launch reads as not yet written. Nothing needs resetting
+// between launches, and a launch that is captured in a graph can be replayed.
 #pragma once
 #include <kinscan/scan/ptx.cuh>
 
@@ -41,11 +41,12 @@ __device__ __forceinline__ Status status_of(u32 tag, u32 epoch) {
   return status <= CLOSED ? Status(status) : UNWRITTEN;
 }
 
-// Epochs repeat after 2^30 launches. Twice in that time one thread clears all older words, so that
-// none lives to be mistaken for new. The swap fails only on a word that this launch has just written.
+// Epochs repeat after 2^30 launches, and a word that old would look new. So twice in that time, one thread
+// clears every word that an earlier launch wrote. It clears by compare-and-swap, which spares any word that
+// another block of this launch has written in the meantime.
 constexpr u32 LAUNCHES_BETWEEN_SWEEPS = 1u << 29;
 
-// Out of line, it takes no room among a kernel's hot instructions.
+// It is not inlined, so that this rare code stays out of the instruction cache.
 __device__ __noinline__ inline void sweep_old_words(TileScratch scratch, u32 epoch) {
 #pragma unroll 1
   for (u64 i = 0; i < scratch.word_count; ++i) {

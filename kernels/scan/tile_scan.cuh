@@ -1,16 +1,15 @@
 // The work on one tile, shared by every operation and strategy. Private to the device-wide scan.
 //
-//     load    items into shared memory, and the tile's segment boundaries into a bit a slot
-//     fold    each thread's run of items, from its last head
-//             (the caller scans those folds across the block, and across tiles)
-//     finish  each thread's run from its prefix, and store the results
+//     load    copies the items to shared memory, and marks the boundaries of the tile's segments
+//     fold    combines each thread's run of items, from its last head
+//             (the caller then scans those folds across the block, and across tiles)
+//     finish  scans each thread's run from its prefix, and stores the results
 //
 // `Config` holds the types and constants that src/scan/cuda/source.rs writes for a plan.
 #pragma once
-#include <kinscan/scan/block_scan.cuh>
 #include <kinscan/scan/load_balance.cuh>
 #include <kinscan/scan/parameters.cuh>
-#include <kinscan/scan/staging.cuh>
+#include <kinscan/scan/thread_run.cuh>
 
 namespace kinscan::detail {
 
@@ -19,17 +18,10 @@ struct Unfused {};
 
 // What a tile knows of its segments. Only some operations need each item's segment number.
 template <class Config, bool NUMBERED = Config::NUMBERS_SEGMENTS>
-struct TileSegments : BlockLoadBalance<Config::THREADS, Config::THREADS * Config::RUN> {};
+struct TileSegments : BlockOwners<Config::THREADS, Config::THREADS * Config::RUN> {};
 
 template <class Config>
-struct TileSegments<Config, false> {
-  BlockBoundaries<Config::THREADS, Config::THREADS * Config::RUN> boundaries;
-
-  template <class Offsets>
-  __device__ __forceinline__ void mark(const Segments<Offsets>& segments, const Tile& tile, u64 origin) {
-    boundaries.mark(segments, tile, origin);
-  }
-};
+struct TileSegments<Config, false> : BlockBoundaries<Config::THREADS, Config::THREADS * Config::RUN> {};
 
 template <class Config>
 class TileScan {
@@ -37,14 +29,15 @@ class TileScan {
   static constexpr u32 THREADS = Config::THREADS, RUN = Config::RUN;
   static constexpr bool REVERSED = Config::REVERSED, SEEDED = Config::INITIAL != Initial::None;
   using Items = Staging<T, THREADS, RUN, Config::PADDING>;
-  static_assert(RUN <= 32, "a run's heads are the bits of a word");
 
  public:
-  // `marks.boundaries` must be clear. Holds one barrier.
+  __device__ __forceinline__ TileScan(const Parameters& parameters, const Tile& tile, TileSegments<Config>& marks)
+      : parameters(parameters), tile(tile), marks(marks), items(tile) {}
+
+  // Loads the tile, and returns this thread's run of it. `marks` must be clear. All threads call it, and
+  // it ends with a barrier.
   template <class Load>
-  __device__ __forceinline__ TileScan(const Parameters& parameters, const Tile& tile, TileSegments<Config>& marks,
-                                      Load load)
-      : parameters(parameters), tile(tile), marks(marks), items(tile) {
+  __device__ __forceinline__ ThreadRun<Config> load(Load load_item) const {
     if constexpr (!Config::FUSED) {
       const T* const input = static_cast<const T*>(parameters.input);
       items.start_loading(input, segments().items);
@@ -53,46 +46,36 @@ class TileScan {
     with_known_width(segments(), [&](const auto& segments) { marks.mark(segments, tile, items.origin); });
     if constexpr (Config::FUSED) {
       __syncthreads();
-      for_each_position([&](u32 slot, const Position& at) { items.set_item(slot, load(at.index, at.segment, at.rank)); });
+      for_each_position([&](u32 slot, const Position& at) { items.set_item(slot, load_item(at.index, at.segment, at.rank)); });
     }
     finish_copies();
     __syncthreads();
-
-    // A reversed scan leaves the items in memory order, and hands out the runs from the end.
-    run = REVERSED ? runs() - 1 - threadIdx.x : threadIdx.x;
-    present = heads = tails = 0;
-    if (threadIdx.x < runs()) {
-      present = bits_through(lesser(items.end - run * RUN, RUN) - 1) & (ALL_LANES << (run == 0 ? items.begin : 0));
-      const u64 boundaries = marks.boundaries.from(run * RUN);
-      heads = present & u32(REVERSED ? boundaries >> 1 : boundaries);
-      tails = present & u32(REVERSED ? boundaries : boundaries >> 1);
-    }
+    return {items, marks, runs()};
   }
 
   // The number of threads that have items.
   __device__ __forceinline__ u32 runs() const { return items.begin == items.end ? 0 : (items.end + RUN - 1) / RUN; }
 
-  __device__ __forceinline__ Heads own_heads() const { return {(heads & first_bit()) != 0, heads != 0}; }
-
-  __device__ __forceinline__ T fold() const {
+  __device__ __forceinline__ T fold(const ThreadRun<Config>& run) const {
     T running{};
-    const u32 restarts = heads | first_bit();
-    for_each_own_item<false>([&](u32 i, T& item) {
-      if (SEEDED && heads >> i & 1) {
-        running = Config::combine(initial_at(i), item);
-      } else if (restarts >> i & 1) {
+    bool started = false;
+    run.template for_each_item<false>(run.folded, [&](u32 slot, bool head, T& item) {
+      if (SEEDED && head) {
+        running = Config::combine(initial_at(slot), item);
+      } else if (head || !started) {
         running = item;
       } else {
         running = Config::combine(running, item);
       }
+      started = true;
     });
     return running;
   }
 
-  // `running` is the thread's exclusive prefix, unless its run starts with a head.
+  // `prefix` is all that comes before the run in its segment. It is not read if the run starts with a head.
   template <class Store>
-  __device__ __forceinline__ void finish(T running, Store store) const {
-    if (Config::KIND != Kind::Reduce || tails != 0) scan_run(running);
+  __device__ __forceinline__ void finish(const ThreadRun<Config>& run, const T& prefix, Store store) const {
+    if (Config::KIND != Kind::Reduce || run.may_end_segment) scan_run(run, prefix);
     __syncthreads();
     if constexpr (Config::KIND == Kind::Reduce) {
       with_known_width(segments(), [&](const auto& segments) { store_totals(segments, store); });
@@ -106,11 +89,6 @@ class TileScan {
  private:
   __device__ __forceinline__ const Segments<AnyOffsets>& segments() const { return parameters.segments; }
 
-  // The first of this thread's items, in the scan's order.
-  __device__ __forceinline__ u32 first_bit() const {
-    return REVERSED ? present & ~(present >> 1) : present & ~(present << 1);
-  }
-
   // The segment's initial value or, where the scan has none, the operator's identity.
   __device__ __forceinline__ T initial(u32 segment) const {
     if constexpr (Config::INITIAL == Initial::PerSegment) {
@@ -122,19 +100,18 @@ class TileScan {
     }
   }
 
-  __device__ __forceinline__ T initial_at(u32 i) const {
+  __device__ __forceinline__ T initial_at(u32 slot) const {
     if constexpr (Config::INITIAL == Initial::PerSegment) {
-      return initial(marks.segment_at(run * RUN + i));
+      return initial(marks.segment_at(slot));
     } else {
       return initial(0);
     }
   }
 
-  // Replaces each item of this thread's run by its result.
-  __device__ __forceinline__ void scan_run(T running) const {
-    for_each_own_item<true>([&](u32 i, T& item) {
-      const bool head = heads >> i & 1;
-      if (head && (SEEDED || Config::KIND == Kind::Exclusive)) running = initial_at(i);
+  // Replaces each item of the run by its result.
+  __device__ __forceinline__ void scan_run(const ThreadRun<Config>& run, T running) const {
+    run.template for_each_item<true>(run.own, [&](u32 slot, bool head, T& item) {
+      if (head && (SEEDED || Config::KIND == Kind::Exclusive)) running = initial_at(slot);
       const T before = running;
       if (head && !SEEDED) {
         running = item;
@@ -145,8 +122,8 @@ class TileScan {
     });
   }
 
-  // A total is stored by the tile of the segment's last item in the scan's order, or if it is empty, of
-  // its end.
+  // The tile that holds a segment's last item, in the scan's order, stores its total. An empty segment
+  // has no item, so the tile that holds its end does.
   template <class Offsets, class Store>
   __device__ __forceinline__ void store_totals(const Segments<Offsets>& segments, Store store) const {
     for_each_segment<THREADS>(segments, tile, [&](u32 segment, u64 start, u64 end) {
@@ -159,25 +136,6 @@ class TileScan {
         Items::store_one(static_cast<T*>(parameters.output), segment, total);
       }
     });
-  }
-
-  // Visits this thread's run in the scan's order. `i` counts from the run's start in memory.
-  template <bool WRITES, class Visit>
-  __device__ __forceinline__ void for_each_own_item(Visit visit) const {
-    constexpr u32 PACKET = Items::PACKET, PACKETS = RUN / PACKET;
-    if (present == 0) return;
-    // Unrolled, a large operator's code would overflow the instruction cache.
-#pragma unroll(sizeof(T) <= 16 ? PACKETS : 1)
-    for (u32 step = 0; step < PACKETS; ++step) {
-      const u32 number = REVERSED ? PACKETS - 1 - step : step;
-      auto packet = items.packet(run, number);
-#pragma unroll
-      for (u32 inner = 0; inner < PACKET; ++inner) {
-        const u32 place = REVERSED ? PACKET - 1 - inner : inner, i = number * PACKET + place;
-        if (present >> i & 1) visit(i, packet.item[place]);
-      }
-      if (WRITES) items.set_packet(run, number, packet);
-    }
   }
 
   // Neighbouring threads take neighbouring items, so that the user's accesses coalesce.
@@ -195,8 +153,6 @@ class TileScan {
   const Tile& tile;
   TileSegments<Config>& marks;
   const Items items;
-  // This thread's run, and a bit for each slot of it that holds an item, a head, or a segment's last.
-  u32 run, present, heads, tails;
 };
 
 }  // namespace kinscan::detail

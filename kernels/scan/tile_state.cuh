@@ -1,22 +1,27 @@
 // Decoupled look-back for any value, grouped in the same way on every run.
 //
-// Each tile publishes its aggregate: `closed` if the tile holds a head, so that nothing earlier
-// matters. A tile's prefix is the fold back to the nearest closed aggregate. If that is within 31
-// tiles, one read by one warp finds it. Otherwise groups of 32 tiles take over:
+// Each tile publishes its *aggregate*, which is its fold from its last head. The aggregate is *closed* if
+// the tile holds a head, since nothing earlier then matters to later tiles. A tile's *prefix* is the fold of
+// the earlier aggregates, back to the nearest closed one. If that one is within 31 tiles, a warp gets them
+// all in one read. Otherwise the tiles are taken in groups of 32:
 //
 //     prefix = (aggregates of earlier groups, back to a closed one) then (earlier tiles of this group)
 //
-// A group's last tile publishes the group's aggregate. Every 32nd group publishes its whole prefix
-// instead, which is closed, so one read of 32 groups is always enough, and the only serial chain has
-// one link for 1,024 tiles. Which values are combined, and how, depends on the heads alone.
+// A group's last tile publishes the group's aggregate. Every 32nd group publishes the fold of its whole
+// segment so far instead, which counts as closed. So one read of 32 groups always finds a closed one, and
+// the only serial chain makes one hop for every 1,024 tiles.
+//
+// Which values are combined, and in what order, depends on the heads alone and never on timing.
 #pragma once
 #include <kinscan/scan/ticket.cuh>
 #include <kinscan/scan/warp_scan.cuh>
 
 namespace kinscan {
 
-// The prefix of the last group that a persistent block looked up. Keep it in shared memory and call
-// `clear` first. It is used only where the look-back would compute the very same value.
+namespace detail {
+
+// The prefix of the group that a persistent block looked up last, which its next tile may need again.
+// Keep it in shared memory and call `clear` first. It has the very bits that a new look-back would give.
 template <class T>
 struct KeptPrefix {
   T value;
@@ -26,15 +31,18 @@ struct KeptPrefix {
   __device__ __forceinline__ void clear() { group = 0; }
 };
 
-// One chain of tiles in a `TileScratch`. Every 64-bit word carries its own tag, so a value of any size
-// arrives in one round trip with no fence. For the same reason, it orders no other memory.
+}  // namespace detail
+
+// One chain of tiles in a `TileScratch`. Every 64-bit word has a tag that says whether it has been written,
+// so a value of any size needs no separate flag and no fence. Without a fence, though, the arrival of a
+// prefix does not mean that the earlier tiles' other writes can be read.
 //
 // Tiles are numbered along the chain, and a tile must not wait for one that may not have started.
 template <class T>
 class TileState {
  public:
   // Scratch words for `tiles` tiles. Rust's `TileScratch::state_words` is its twin.
-  static __device__ __forceinline__ u64 words(u32 tiles) { return u64(slots_for(tiles)) * PLANES * PLANE_WORDS; }
+  static __device__ __forceinline__ u64 words(u32 tiles) { return u64(entries_for(tiles)) * PLANES * PLANE_WORDS; }
 
   // A second state in the same scratch starts at `first_word = words(tiles)` of the first.
   __device__ __forceinline__ TileState(const TileScratch& scratch, const Ticket& ticket, u32 tiles, u64 first_word = 0)
@@ -48,9 +56,11 @@ class TileState {
     if (closed && tile % GROUP == GROUP - 1) write(tiles + tile / GROUP, aggregate, true);
   }
 
-  // Optional, and called by all threads of every tile, or its first warp: brings the state of the tile
-  // `distance` further on into L2. A launch that streams much data has evicted it since the last, and the
-  // look-back would wait for memory.
+  // Brings the state of the tile `distance` further on into L2. A launch that streams more data than L2
+  // holds has evicted the state since the last launch, and the look-back would then wait for memory. The
+  // call is optional. All threads of every tile make it, or just the first warp.
+  //
+  // The tiles in between should read a few megabytes. Any further ahead, the state is evicted again.
   __device__ __forceinline__ void prefetch(u32 tile, int distance = 512) const {
     const u32 later = tile + distance;
     if (later >= tiles || later % 2 != 0 || threadIdx.x >= PLANES) return;
@@ -58,8 +68,8 @@ class TileState {
     if (later % GROUP == 0 && later + GROUP <= tiles) detail::prefetch(address(tiles + later / GROUP, threadIdx.x));
   }
 
-  // Likewise optional, for tiles that are one warp's and chains too short to look that far on. All lanes call it
-  // well before `publish`, and it brings the tile's own state into L2.
+  // Brings the tile's own state into L2 instead. It suits a chain that is too short to look far ahead in.
+  // All lanes of one warp call it, well before `publish`.
   __device__ __forceinline__ void prefetch_own(u32 tile) const {
     if (lane_place() < PLANES) detail::prefetch(address(tile, lane_place()));
   }
@@ -69,7 +79,7 @@ class TileState {
   //
   // A tile with a head may skip this call. A tile without one must make it, as later tiles rely on it.
   template <class Combine>
-  __device__ __forceinline__ T prefix(u32 tile, Combine combine, KeptPrefix<T>* kept = nullptr) const {
+  __device__ __forceinline__ T prefix(u32 tile, Combine combine, detail::KeptPrefix<T>* kept = nullptr) const {
     // Lane 30 reads the tile before, and ends with the prefix. Lane 31 reads this tile if it ends a
     // group, and ends with the group's aggregate.
     constexpr u32 BEFORE = WARP_SIZE - 2, OWN = WARP_SIZE - 1, OWN_BIT = 1u << OWN;
@@ -98,45 +108,46 @@ class TileState {
  private:
   using Words = detail::Words<T>;
   static constexpr u32 GROUP = WARP_SIZE;
-  // A slot is spread over planes, so that a warp's read of 32 slots is contiguous in each.
+  // An *entry* holds one aggregate. Its words are spread over *planes*, each with up to two words of every
+  // entry, so that a warp reads 32 neighbouring entries in coalesced accesses.
   static constexpr u32 PLANE_WORDS = Words::COUNT == 1 ? 1 : 2;
   static constexpr u32 PLANES = (Words::COUNT + 1) / 2;
 
-  // Tiles, then groups, rounded up so that whatever follows is aligned too.
-  static __device__ __forceinline__ u32 slots_for(u32 tiles) { return (tiles + tiles / GROUP + 15) / 16 * 16; }
+  // The tiles' entries come first, and then the groups'. Their number is rounded up to keep what follows aligned.
+  static __device__ __forceinline__ u32 entries_for(u32 tiles) { return (tiles + tiles / GROUP + 15) / 16 * 16; }
 
-  __device__ __forceinline__ u64* address(u32 slot, u32 plane) const {
-    return base + (u64(plane) * slots_for(tiles) + slot) * PLANE_WORDS;
+  __device__ __forceinline__ u64* address(u32 entry, u32 plane) const {
+    return base + (u64(plane) * entries_for(tiles) + entry) * PLANE_WORDS;
   }
 
-  __device__ __forceinline__ void write(u32 slot, const T& value, bool closed) const {
+  __device__ __forceinline__ void write(u32 entry, const T& value, bool closed) const {
     const u32 tag = detail::tag_of(epoch, closed ? detail::CLOSED : detail::OPEN);
     const Words words = Words::of(value);
     if constexpr (PLANE_WORDS == 1) {
-      detail::store_relaxed(address(slot, 0), detail::tagged(tag, words.word[0]));
+      detail::store_relaxed(address(entry, 0), detail::tagged(tag, words.word[0]));
     } else {
 #pragma unroll
       for (u32 plane = 0; plane < PLANES; ++plane) {
         const u32 second = 2 * plane + 1 < Words::COUNT ? words.word[2 * plane + 1] : 0;
-        detail::store_relaxed_pair(address(slot, plane), detail::tagged(tag, words.word[2 * plane]),
+        detail::store_relaxed_pair(address(entry, plane), detail::tagged(tag, words.word[2 * plane]),
                                    detail::tagged(tag, second));
       }
     }
   }
 
-  // A slot is written once a launch, so it is whole when all of its tags are this launch's.
-  __device__ __forceinline__ detail::Status read(u32 slot, T& value) const {
+  // A launch writes each entry only once, so an entry is complete when all its words have this launch's tag.
+  __device__ __forceinline__ detail::Status read(u32 entry, T& value) const {
     Words words;
     u32 tag = 0, differing = 0;
     if constexpr (PLANE_WORDS == 1) {
-      const u64 word = detail::load_relaxed(address(slot, 0));
+      const u64 word = detail::load_relaxed(address(entry, 0));
       words.word[0] = u32(word);
       tag = word >> 32;
     } else {
 #pragma unroll
       for (u32 plane = 0; plane < PLANES; ++plane) {
         u64 first, second;
-        detail::load_relaxed_pair(address(slot, plane), first, second);
+        detail::load_relaxed_pair(address(entry, plane), first, second);
         if (plane == 0) tag = first >> 32;
         differing |= (tag ^ u32(first >> 32)) | (tag ^ u32(second >> 32));
         words.word[2 * plane] = u32(first);
@@ -147,12 +158,12 @@ class TileState {
     return differing == 0 ? detail::status_of(tag, epoch) : detail::UNWRITTEN;
   }
 
-  // Each lane that `reads` polls its slot. A closed slot in one of the `stoppers` lanes lets all lower
-  // lanes give up. Returns the closed lanes.
-  __device__ __forceinline__ u32 await(u32 slot, bool reads, u32 stoppers, T& value) const {
+  // Each lane that `reads` polls its entry until it is written. Once one of the `stoppers` lanes has found a
+  // closed entry, the lower lanes' values are not needed, and they stop. Returns a bit for each closed lane.
+  __device__ __forceinline__ u32 await(u32 entry, bool reads, u32 stoppers, T& value) const {
     detail::Status status = detail::UNWRITTEN;
     while (true) {
-      if (reads) status = read(slot, value);
+      if (reads) status = read(entry, value);
       const u32 closed = __ballot_sync(ALL_LANES, status == detail::CLOSED);
       reads &= status == detail::UNWRITTEN && (closed & stoppers) >> lane_place() == 0;
       if (!__any_sync(ALL_LANES, reads)) return closed;
@@ -161,7 +172,7 @@ class TileState {
   }
 
   template <class Combine>
-  __device__ __forceinline__ T group_prefix(u32 group, Combine combine, KeptPrefix<T>* kept) const {
+  __device__ __forceinline__ T group_prefix(u32 group, Combine combine, detail::KeptPrefix<T>* kept) const {
     if (kept != nullptr && kept->group == group) return kept->value;
     const u32 lane = lane_place();
     T value{};
@@ -179,7 +190,9 @@ class TileState {
   u32 epoch;
 };
 
-// Both steps as the callback of `BlockSegmentedScan::scan_with_prefix`. Make one with `look_back`.
+namespace detail {
+
+// The type of what `look_back` returns.
 template <class T, class Combine>
 struct LookBack {
   TileState<T> state;
@@ -193,9 +206,12 @@ struct LookBack {
   }
 };
 
+}  // namespace detail
+
+// The callback for `BlockSegmentedScan::scan_with_prefix` that calls `publish` and then `prefix`.
 template <class T, class Combine>
-__device__ __forceinline__ LookBack<T, Combine> look_back(const TileState<T>& state, u32 tile, Combine combine,
-                                                          KeptPrefix<T>* kept = nullptr) {
+__device__ __forceinline__ detail::LookBack<T, Combine> look_back(const TileState<T>& state, u32 tile, Combine combine,
+                                                                  detail::KeptPrefix<T>* kept = nullptr) {
   return {state, tile, combine, kept};
 }
 

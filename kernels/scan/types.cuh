@@ -33,6 +33,9 @@ __device__ __forceinline__ u32 highest_bit(u32 bits) { return 31 - __clz(bits); 
 // Bits 0 to `last`, both included.
 __device__ __forceinline__ u32 bits_through(u32 last) { return ALL_LANES >> (31 - last); }
 
+// The lowest `count` bits, or all 32 if `count` is more than that.
+__device__ __forceinline__ u32 bits_below(u32 count) { return __funnelshift_lc(ALL_LANES, 0, count); }
+
 // A value as 32-bit words, the last filled up with zeros.
 template <class T>
 struct Words {

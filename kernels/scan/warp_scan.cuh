@@ -44,8 +44,7 @@ __device__ __forceinline__ u32 warp_heads(bool head) {
 // The inclusive scan of one value a lane. A segment starts at each bit of `heads`, which is the same
 // in all lanes. It takes only as many steps as the longest segment needs.
 //
-// A lane with nothing to scan is made a head, and so is the lane after it: `combine` then never sees
-// its value.
+// If a lane has nothing to scan, make it a head, and the lane after it too. `combine` then never sees its value.
 template <Order ORDER = Order::Forward, class T, class Combine>
 __device__ __forceinline__ T warp_segmented_scan(T value, u32 heads, Combine combine) {
   const u32 own_bit = 1u << lane_place<ORDER>();

@@ -190,8 +190,9 @@ impl<'a, T: Value, O: Operator<T>> Scan<'a, T, O> {
         cuda::scratch_bytes(gpu, self, segments, options)
     }
 
-    /// Checks the initial values. Returns the value that stands where nothing has been combined
-    /// yet, unless there is one a segment or the operation never shows it.
+    /// Checks the initial values. Returns the value that all segments start from, which is the
+    /// initial value or else the identity. There is none if each segment has its own, or if the scan
+    /// is inclusive and has no initial value.
     pub(super) fn start_value(&self, segments: usize) -> Result<Option<T>> {
         match self.initial {
             Initial::One(value) => Ok(Some(value)),
@@ -209,7 +210,7 @@ impl<'a, T: Value, O: Operator<T>> Scan<'a, T, O> {
         }
     }
 
-    /// The lengths are checked. Without `input`, it is `output`.
+    /// The caller has checked the lengths. Without `input`, the items are read from `output`.
     fn run_on_slices(
         &self,
         segments: &Segments<'_>,

@@ -67,8 +67,8 @@ impl<'a> TileScratch<'a> {
 
 pub(super) fn state_words_for(value_bytes: usize, tiles: usize) -> usize {
     let value_words = value_bytes.div_ceil(4);
-    let slot_words = if value_words == 1 { 1 } else { value_words.next_multiple_of(2) };
-    (tiles + tiles / GROUP).next_multiple_of(LINE_WORDS) * slot_words
+    let entry_words = if value_words == 1 { 1 } else { value_words.next_multiple_of(2) };
+    (tiles + tiles / GROUP).next_multiple_of(LINE_WORDS) * entry_words
 }
 
 twin! {

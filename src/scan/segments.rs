@@ -113,7 +113,7 @@ impl<'a> Segments<'a> {
     }
 }
 
-/// It has no branch, and so is much faster than a search.
+/// The loop has no early exit, so it is vectorised, and much faster than a search for the first fall.
 #[inline(always)]
 fn any_falls<O: Offset>(offsets: &[O]) -> bool {
     let mut falls = 0_usize;

@@ -56,7 +56,7 @@ pub enum Carries {
     /// In a single pass, each tile publishes its aggregate and reads those of earlier tiles.
     #[default]
     LookBack,
-    /// One pass folds each tile, a recursive spine scans the folds, and a second pass finishes the
+    /// One pass folds each tile, a recursive pyramid scans the folds, and a second pass finishes the
     /// tiles. The items are read twice, but no block waits for another.
     ReduceThenScan,
 }

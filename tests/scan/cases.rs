@@ -121,6 +121,52 @@ impl<const N: usize> Operator<[u8; N]> for Dihedral<N> {
     }
 }
 
+/// [`Dihedral`] on one byte, written with many comparisons and inlined. A compiler that runs out of
+/// predicates has mixed up the bits that mark heads.
+pub struct Branching;
+
+impl Operator<u8> for Branching {
+    fn combine(&self, earlier: u8, later: u8) -> u8 {
+        Dihedral.combine([earlier], [later])[0]
+    }
+
+    fn identity(&self) -> Option<u8> {
+        Some(0)
+    }
+
+    fn cuda(&self) -> Option<CudaOperator> {
+        let source = "using Value = unsigned char;
+            __device__ __forceinline__ Value combine(Value a, Value b) {
+                const int step = b >= 128 ? b - 128 : b;
+                int turn = a >= 128 ? a - 128 - step : a + step;
+                turn = turn < 0 ? turn + 128 : turn >= 128 ? turn - 128 : turn;
+                return (a >= 128) != (b >= 128) ? turn + 128 : turn;
+            }";
+        // SAFETY: the source touches no memory.
+        Some(unsafe { CudaOperator::new(source) })
+    }
+}
+
+/// As [`Adjacent`], for bytes that each hold a mark of their segment, which is not zero.
+pub struct SameSegment;
+
+impl Operator<u8> for SameSegment {
+    fn combine(&self, earlier: u8, later: u8) -> u8 {
+        assert!(earlier == later && later > 0);
+        later
+    }
+
+    fn cuda(&self) -> Option<CudaOperator> {
+        let source = "using Value = unsigned char;
+            __device__ Value combine(Value a, Value b) {
+                if (a != b || b == 0) __trap();
+                return b;
+            }";
+        // SAFETY: the source touches no memory.
+        Some(unsafe { CudaOperator::new(source) })
+    }
+}
+
 /// Joins `[first, end, segment]` ranges of items, and stops everything if they are not neighbours
 /// in one segment. So it shows that no padding is combined, even into a result that is dropped.
 pub struct Adjacent;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use kinscan::cuda::{Device, Gpu};
-use kinscan::scan::{CudaSegments, MatrixProduct, Numeric, Segments, Strategy, Sum};
+use kinscan::scan::{CudaSegments, MatrixProduct, Numeric, Partition, Segments, Strategy, Sum};
 use rayon::prelude::*;
 
 use crate::cases::*;
@@ -35,6 +35,44 @@ fn every_operation() -> Result<()> {
     check_each(Operation::all(), |operation| operation.check(&card()?, &Numeric(Affine), 60_000))
 }
 
+/// A thread's run of bytes has several words of heads, and a tile starts and ends inside a packet.
+#[test]
+#[ignore = "needs a GPU"]
+fn every_operation_on_bytes() -> Result<()> {
+    check_each(Operation::all(), |operation| operation.check(&card()?, &Branching, 150_000))
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn every_strategy_on_small_sums() -> Result<()> {
+    check_each(Strategy::all().flat_map(in_both_directions), |operation| {
+        let operation = Operation { start: Start::One, ..operation };
+        if operation.strategy.partition == Partition::MergePath {
+            operation.check::<u8>(&card()?, &Sum, 150_000)
+        } else {
+            operation.check::<u16>(&card()?, &Sum, 150_000)
+        }
+    })
+}
+
+#[test]
+#[ignore = "needs a GPU"]
+fn only_bytes_of_one_segment_are_combined() -> Result<()> {
+    check_each(
+        [false, true].map(|reversed| Operation { reversed, ..Operation::default() }),
+        |operation| {
+            for device in [card()?, Device::Cuda(with_tiny_tiles()?)] {
+                for (name, offsets) in shapes(150_000) {
+                    let input: Vec<_> =
+                        owners(&offsets).iter().map(|s| (s % 255 + 1) as u8).collect();
+                    operation.check_on(&device, &SameSegment, (name, &offsets), &input)?;
+                }
+            }
+            Ok(())
+        },
+    )
+}
+
 #[test]
 #[ignore = "needs a GPU"]
 fn every_strategy() -> Result<()> {
@@ -43,7 +81,7 @@ fn every_strategy() -> Result<()> {
     })
 }
 
-/// Over 2,048 tiles in a segment: three levels of spine, and two links of the look-back's chain.
+/// Over 2,048 tiles in a segment: three levels of pyramid, and two hops of the look-back's chain.
 #[test]
 #[ignore = "needs a GPU"]
 fn every_strategy_over_thousands_of_tiles() -> Result<()> {
@@ -109,7 +147,7 @@ fn only_neighbours_are_combined() -> Result<()> {
 #[ignore = "needs a GPU"]
 fn values_of_every_layout() -> Result<()> {
     fn check<const N: usize>(device: &Device, operation: Operation) -> Result<()> {
-        operation.check(device, &Dihedral::<N>, (400_000 / N).min(50_000))
+        operation.check(device, &Dihedral::<N>, (400_000 / N).min(150_000))
     }
     let checks = [
         check::<1>,

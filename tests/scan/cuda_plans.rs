@@ -120,6 +120,35 @@ fn unaligned_buffers_and_their_neighbours() -> Result<()> {
     Ok(())
 }
 
+/// Offsets are read in aligned chunks, but for a few at each end of a tile.
+#[test]
+#[ignore = "needs a GPU"]
+fn offsets_of_either_width_at_every_alignment() -> Result<()> {
+    fn check<O: Offset + From<u32>>(
+        stream: &Stream,
+        offsets: &[u32],
+        skipped: usize,
+    ) -> Result<()> {
+        let stored: Vec<O> =
+            [&[7; 3][..skipped], offsets].concat().into_iter().map(O::from).collect();
+        let stored = stream.upload(&stored)?;
+        let segments = CudaSegments::new(stream, stored.slice(skipped..)?)?;
+        let input: Vec<u8> = Random(1).values(segments.item_count());
+        let mut values = stream.upload(&input)?;
+        Scan::inclusive(Sum).plan(stream, &segments)?.run_in_place(stream, values.view_mut())?;
+        let expected = Operation::default().serial(&Sum, offsets, &input, &[]);
+        assert_same(&stream.download(values.view())?, &expected, "shifted offsets");
+        Ok(())
+    }
+    let stream = Gpu::new(0)?.stream()?;
+    let few = (1..12).map(|count| offsets_of(vec![3; count]));
+    for offsets in shapes(100_000).into_iter().map(|(_, offsets)| offsets).chain(few) {
+        (0..4).try_for_each(|skipped| check::<u32>(&stream, &offsets, skipped))?;
+        (0..2).try_for_each(|skipped| check::<i64>(&stream, &offsets, skipped))?;
+    }
+    Ok(())
+}
+
 #[test]
 #[ignore = "needs a GPU"]
 fn totals_go_to_an_unaligned_buffer() -> Result<()> {

@@ -1,10 +1,11 @@
 //! The scan on CPU threads, in a single pass over memory.
 //!
-//! Merge path cuts the work into tiles whose size depends on the value's alone. Threads take tiles
-//! in order. A thread first does what needs no earlier tile, which gives the tile's aggregate, and
-//! publishes that. What is left is the tile's part of a segment that began earlier. Its carry is
-//! the aggregates since that beginning, folded from left to right, so the grouping, and with it
-//! every bit of the result, is the same for any number of threads.
+//! Merge path cuts the work into tiles, whose size depends only on the size of a value. Threads take
+//! the tiles in order. A thread first does the work that needs no earlier tile, and publishes the
+//! tile's aggregate. That leaves the tile's part of a segment that began in an earlier tile.
+//!
+//! That part needs a *carry*: the fold of the aggregates since its segment began. They are always
+//! folded from left to right, so every bit of the result is the same for any number of threads.
 //!
 //! A thread whose carry is not ready takes another tile, and never blocks. So a slow, descheduled
 //! or panicking thread cannot hang the others, and the caller's closures may use rayon themselves.
@@ -32,8 +33,9 @@ pub(super) use self::tiling::{Stretch, Tiling};
 use super::{Operator, Position, Scan, Segments, Value};
 use crate::Result;
 
-/// How long a thread with no tiles left to take polls for its carries, to finish its tiles while
-/// they are in its cache. A few tiles' time is enough unless another thread has been descheduled.
+/// When no tiles are left to take, a thread polls this long for the carries that it lacks, so that it
+/// can finish its own tiles while they are in its cache. The carries come within the time of a few
+/// tiles, unless another thread has been descheduled.
 const PATIENCE: Duration = Duration::from_micros(100);
 
 pub(super) fn scan<T: Value, O: Operator<T>>(

@@ -11,8 +11,8 @@ use crate::scan::{Operator, Position, Scan, Segments, Value};
 /// `combine` need not wait for the one before.
 const LANES: usize = 4;
 
-/// The items and ends of a tile: few enough to stay in the L2 cache between its two steps. A lane
-/// is no power of two long, or all lanes would compete for the same cache sets.
+/// The items and ends of a tile: few enough to stay in the L2 cache between its two steps. A lane's
+/// length is not a power of two, since all lanes would then compete for the same cache sets.
 const fn work<T>() -> usize {
     let lane = match size_of::<T>() {
         0..=8 => 4096,
@@ -116,7 +116,7 @@ where
         let first = match self.initial {
             Initial::One(value) => value,
             Initial::PerSegment(values) => values[self.tiling.callers_segment(&piece)],
-            // The identity is shown but never combined, which could turn -0 into 0.
+            // An exclusive scan gives the identity as a result, but never combines with it: 0 + -0 is 0.
             Initial::None => match piece.items.next() {
                 None => self.start?,
                 Some(head) => {

@@ -14,11 +14,12 @@ twin! {
         pub segments: SegmentsArgument,
         pub scratch: ScratchArgument,
         pub splits: u64,
-        pub spine: u64,
+        pub pyramid: u64,
         pub input: u64,
         pub output: u64,
         pub initial_values: u64,
-        pub tiles: u64,
+        pub tiles: u32,
+        pub prefetch_tiles: u32,
         pub prefetch_bytes: u64,
         pub initial: [u8; LARGEST_VALUE],
     }
@@ -33,11 +34,11 @@ pub(super) struct Launcher {
     resident_blocks: usize,
     partition: Kernel,
     scan: Kernel,
-    spine: Option<Spine>,
+    pyramid: Option<Pyramid>,
 }
 
 #[derive(Debug)]
-struct Spine {
+struct Pyramid {
     upsweep: Kernel,
     up: Kernel,
     down: Kernel,
@@ -53,12 +54,12 @@ impl Launcher {
         let module = gpu.compile(&variant.source(&shape, hoped_for))?;
         let scan = module.kernel("kinscan_scan")?;
         let resident = scan.blocks_per_multiprocessor(shape.threads, shape.staging_bytes())?;
-        let spine = match variant.strategy.carries {
+        let pyramid = match variant.strategy.carries {
             Carries::LookBack => None,
-            Carries::ReduceThenScan => Some(Spine {
+            Carries::ReduceThenScan => Some(Pyramid {
                 upsweep: module.kernel("kinscan_upsweep")?,
-                up: module.kernel("kinscan_spine_up")?,
-                down: module.kernel("kinscan_spine_down")?,
+                up: module.kernel("kinscan_pyramid_up")?,
+                down: module.kernel("kinscan_pyramid_down")?,
             }),
         };
         Ok(Self {
@@ -68,12 +69,12 @@ impl Launcher {
             resident_blocks: resident.max(1) * card.multiprocessors,
             partition: module.kernel("kinscan_partition")?,
             scan,
-            spine,
+            pyramid,
         })
     }
 
-    /// Whether a launch of its own finds the tiles. If the card holds them all at once, the
-    /// blocks' own searches take less time than that launch.
+    /// Whether a separate launch finds the tiles before the scan. If the card can hold all the tiles
+    /// at once, it is faster for each block to search for its own.
     pub fn partitions_first(&self, tiles: usize) -> bool {
         self.scheduling == Scheduling::BlockPerTile && tiles > self.resident_blocks
     }
@@ -110,34 +111,34 @@ impl Launcher {
             Launch::new(blocks, self.shape.threads).with_shared_bytes(self.shape.staging_bytes());
         // SAFETY: the caller's promise.
         unsafe {
-            if let Some(spine) = &self.spine {
-                launch_with(&spine.upsweep, stream, launch, parameters, arguments)?;
-                self.scan_spine(stream, spine, parameters.spine, tiles)?;
+            if let Some(pyramid) = &self.pyramid {
+                launch_with(&pyramid.upsweep, stream, launch, parameters, arguments)?;
+                self.scan_pyramid(stream, pyramid, parameters.pyramid, tiles)?;
             }
             launch_with(&self.scan, stream, launch, parameters, arguments)
         }
     }
 
     /// # Safety
-    /// `level` must point to `entries` partials, with room after them for the levels above.
-    unsafe fn scan_spine(
+    /// `level` must point to `entries` aggregates, with room after them for the levels above.
+    unsafe fn scan_pyramid(
         &self,
         stream: &Stream,
-        spine: &Spine,
+        pyramid: &Pyramid,
         level: u64,
         entries: usize,
     ) -> Result<()> {
         let threads = self.shape.threads;
         let launch = Launch::new(entries.div_ceil(threads), threads);
-        let above = level + (entries * self.layout.partial_bytes) as u64;
+        let above = level + (entries * self.layout.aggregate_bytes) as u64;
         let arguments: [&dyn Argument; 3] = [&level, &(entries as u32), &above];
         // SAFETY: the caller's promise. One block alone does not touch `above`.
         unsafe {
             if launch.blocks > 1 {
-                spine.up.launch(stream, launch, &arguments)?;
-                self.scan_spine(stream, spine, above, launch.blocks)?;
+                pyramid.up.launch(stream, launch, &arguments)?;
+                self.scan_pyramid(stream, pyramid, above, launch.blocks)?;
             }
-            spine.down.launch(stream, launch, &arguments)
+            pyramid.down.launch(stream, launch, &arguments)
         }
     }
 }

@@ -20,32 +20,32 @@ pub(super) struct Layout {
     pub tiles: usize,
     pub state_words: usize,
     pub splits: usize,
-    pub spine: usize,
-    /// The size of `Partial<Value>` in `kernels/scan/spine.cuh`.
-    pub partial_bytes: usize,
+    pub pyramid: usize,
+    /// The size of `Aggregate<Value>` in `kernels/scan/pyramid.cuh`.
+    pub aggregate_bytes: usize,
     pub bytes: usize,
 }
 
 impl Layout {
     pub fn new(variant: &Variant, shape: &Shape, segments: &CudaSegments<'_>) -> Result<Self> {
         let tiles = tile_count(variant, shape, segments)?;
-        let partial_bytes =
+        let aggregate_bytes =
             (variant.value_bytes + 1).next_multiple_of(variant.value_alignment.max(16));
-        let (state_words, partials) = match variant.strategy.carries {
+        let (state_words, aggregates) = match variant.strategy.carries {
             Carries::LookBack => (state_words_for(variant.value_bytes, tiles), 0),
-            Carries::ReduceThenScan => (0, spine_levels(tiles, shape).sum()),
+            Carries::ReduceThenScan => (0, pyramid_levels(tiles, shape).sum()),
         };
-        let cuts =
+        let split_count =
             if variant.strategy.scheduling == Scheduling::BlockPerTile { tiles + 1 } else { 0 };
         let splits = TileScratch::bytes(state_words).next_multiple_of(ALIGNMENT);
-        let spine = (splits + cuts * SPLIT_BYTES).next_multiple_of(ALIGNMENT);
+        let pyramid = (splits + split_count * SPLIT_BYTES).next_multiple_of(ALIGNMENT);
         Ok(Self {
             tiles,
             state_words,
             splits,
-            spine,
-            partial_bytes,
-            bytes: spine + partials * partial_bytes,
+            pyramid,
+            aggregate_bytes,
+            bytes: pyramid + aggregates * aggregate_bytes,
         })
     }
 }
@@ -71,8 +71,8 @@ pub(super) fn tile_count(
     Ok(tiles)
 }
 
-/// The entries of each level of the spine, from one a tile up to a level that one block scans.
-pub(super) fn spine_levels(tiles: usize, shape: &Shape) -> impl Iterator<Item = usize> {
+/// The entries of each level of the pyramid, from one a tile up to a level that one block scans.
+pub(super) fn pyramid_levels(tiles: usize, shape: &Shape) -> impl Iterator<Item = usize> {
     iter::successors(Some(tiles), |&entries| {
         (entries > shape.threads).then(|| entries.div_ceil(shape.threads))
     })

@@ -3,6 +3,7 @@
 mod launcher;
 mod layout;
 mod plan;
+mod prefetch;
 mod search;
 mod segments;
 mod shape;

@@ -4,6 +4,7 @@ use bytemuck::Zeroable;
 
 use super::launcher::{Launcher, Parameters};
 use super::layout::{ALIGNMENT, Layout, tile_count};
+use super::prefetch::Prefetch;
 use super::source::Variant;
 use super::{CudaSegments, Fusion};
 use crate::cuda::{Argument, Buffer, Gpu, Stream, Turns, View, ViewMut};
@@ -12,10 +13,6 @@ use crate::scan::operation::Initial;
 use crate::scan::scratch::Memory;
 use crate::scan::{Operator, Scan, ScratchArgument, Value};
 use crate::{Error, Result};
-
-/// The input is prefetched this fraction of the L2 cache ahead. On an H100, half and twice the
-/// distance were up to 4% slower, and no prefetch up to 16%.
-const PREFETCHES_IN_L2: usize = 12;
 
 /// What [`Scan::plan_with`] can add to a plan.
 #[derive(Debug, Default)]
@@ -41,8 +38,9 @@ impl<'a> PlanOptions<'a> {
 /// A [`Scan`] compiled for one card, with its segments and its scratch. Made by [`Scan::plan`].
 ///
 /// Its calls queue work on the given stream. They allocate nothing, copy nothing and do not wait,
-/// so they can be captured in a graph and replayed. They share the scratch, so on the card each
-/// waits for the one before, on whichever stream that was. For two at once, make two plans.
+/// so they can be captured in a graph and replayed. All calls use the same scratch, so on the
+/// card each waits for the call before it, even if that was on another stream. To run two scans at
+/// once, make two plans.
 ///
 /// ```no_run
 /// use kinscan::cuda::Gpu;
@@ -102,9 +100,8 @@ impl<'a, T: Value> CudaPlan<'a, T> {
         let base = scratch.view().address();
         let mut parameters = Parameters {
             scratch: ScratchArgument::at(base, layout.state_words),
-            spine: base + layout.spine as u64,
+            pyramid: base + layout.pyramid as u64,
             initial_values: initial_values.as_ref().map_or(0, Buffer::address),
-            prefetch_bytes: (stream.gpu().properties().l2_cache / PREFETCHES_IN_L2) as u64,
             ..Parameters::zeroed()
         };
         if let Some(start) = &start {
@@ -155,10 +152,14 @@ impl<'a, T: Value> CudaPlan<'a, T> {
             )));
         }
         let splits = self.scratch.view().address() + self.launcher.layout.splits as u64;
+        let l2_cache = stream.gpu().properties().l2_cache;
+        let prefetch = Prefetch::new(l2_cache, &self.launcher.shape, segments);
         let parameters = Parameters {
             segments: segments.argument(stream)?,
             splits: if self.launcher.partitions_first(tiles) { splits } else { 0 },
-            tiles: tiles as u64,
+            tiles: tiles as u32,
+            prefetch_tiles: prefetch.tiles as u32,
+            prefetch_bytes: prefetch.bytes as u64,
             ..self.parameters
         };
         // SAFETY: the segments are checked, and the scratch has room for their tiles.

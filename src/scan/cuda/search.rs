@@ -84,7 +84,8 @@ impl CudaFindFirst {
     pub fn new(gpu: &Gpu, parameters: &str, test: &str) -> Result<Self> {
         let module = gpu.compile(&find_first_source(parameters, test))?;
         let search = module.kernel("kinscan_find_first")?;
-        // A block that had to wait its turn would leave the others searching far past its match.
+        // Launch no more blocks than the card holds at once. If a block had to wait for its turn, the
+        // others would search far past a match that it holds.
         let resident_blocks =
             search.blocks_per_multiprocessor(THREADS, 0)? * gpu.properties().multiprocessors;
         Ok(Self { start: module.kernel("kinscan_start")?, search, resident_blocks })

@@ -126,6 +126,10 @@ impl<'a> CudaSegments<'a> {
         unsafe { search.run(stream, self, &[&owners]) }
     }
 
+    pub(super) fn offset_bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
     pub(super) fn argument(&self, stream: &Stream) -> Result<SegmentsArgument> {
         stream.gpu().check_same("the list of offsets", self.bytes.ordinal())?;
         Ok(SegmentsArgument {

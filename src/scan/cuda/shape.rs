@@ -5,12 +5,15 @@ use crate::{Error, Result};
 /// The bytes of one access to shared or global memory.
 const CHUNK: usize = 16;
 const WARP: usize = 32;
-/// A run's heads are the bits of one word.
-const LONGEST_RUN: usize = 32;
+/// The items of a thread's run, unless its values are tiny or large. Their heads fill one word.
+const RUN: usize = 32;
 const THREADS: usize = 128;
-/// The bytes of a thread's run. Longer runs spread the block scan and the look-back over more
-/// items: on an H100, 4×4 matrices in runs of 8 took 10% less time than in runs of 4.
-const RUN_BYTES: usize = 512;
+/// The most bytes of a run. Longer runs spread the block scan and the look-back over more items: on
+/// an H100, 4×4 matrices in runs of 8 took 10% less time than in runs of 4.
+const MOST_RUN_BYTES: usize = 512;
+/// The fewest bytes of a run, where several values fill a chunk. Each thread has some fixed work, which
+/// made one-byte values take 60% longer in runs of 32 than in runs of 128. Runs of 256 were no faster.
+const FEWEST_RUN_BYTES: usize = 128;
 /// A multiprocessor must hold this many tiles for some to load while the others wait.
 const FEWEST_RESIDENT: usize = 3;
 
@@ -19,7 +22,7 @@ const FEWEST_RESIDENT: usize = 3;
 pub(super) struct Shape {
     pub threads: usize,
     pub run: usize,
-    value_bytes: usize,
+    pub value_bytes: usize,
     numbers_segments: bool,
 }
 
@@ -32,7 +35,16 @@ impl Shape {
     ) -> Result<Self> {
         let mut shape = Self { threads: THREADS, run: 0, value_bytes, numbers_segments };
         let slot_bytes = value_bytes + if numbers_segments { size_of::<u32>() } else { 0 };
-        shape.run = shape.usable_run((RUN_BYTES / slot_bytes).min(LONGEST_RUN));
+        shape.run = shape.usable_run((MOST_RUN_BYTES / slot_bytes).min(RUN));
+        if shape.packet() > 1 && !numbers_segments {
+            shape.run = shape.run.max(FEWEST_RUN_BYTES / value_bytes);
+            // Tiles of small values are small too. On an H100, twice the threads saved up to 4% of
+            // the time, except for single bytes, whose scan is limited by its instructions.
+            let doubled = Self { threads: 2 * THREADS, ..shape };
+            if value_bytes > 1 && doubled.shared_bytes() * FEWEST_RESIDENT <= shared_memory {
+                shape = doubled;
+            }
+        }
         while shape.shared_bytes() * FEWEST_RESIDENT > shared_memory {
             let shorter = shape.usable_run(shape.run / 2);
             if shorter < shape.run {
@@ -53,7 +65,7 @@ impl Shape {
         Ok(shape)
     }
 
-    /// Whether values tile the chunks, or chunks the values.
+    /// Whether a chunk is a whole number of values, or a value a whole number of chunks.
     fn in_chunks(&self) -> bool {
         CHUNK.is_multiple_of(self.value_bytes) || self.value_bytes.is_multiple_of(CHUNK)
     }
@@ -63,7 +75,8 @@ impl Shape {
         if self.in_chunks() { CHUNK.div_ceil(self.value_bytes) } else { 1 }
     }
 
-    /// Runs are whole packets. Those that cannot be padded are odd, to avoid bank conflicts.
+    /// A run is a whole number of packets. Runs of values that do not fit the chunks cannot be padded,
+    /// so they get an odd length instead, which also avoids bank conflicts.
     fn usable_run(&self, at_most: usize) -> usize {
         if self.in_chunks() {
             (at_most / self.packet()).max(1) * self.packet()
@@ -78,7 +91,8 @@ impl Shape {
         if self.in_chunks() && even { CHUNK } else { 0 }
     }
 
-    /// The items and ends of a tile. It may start anywhere in its first packet.
+    /// The items and segment ends of a tile. One packet is kept spare, since the tile's first item may
+    /// lie anywhere in its packet.
     pub fn work(&self) -> usize {
         self.threads * self.run - if self.packet() > 1 { self.packet() } else { 0 }
     }
@@ -97,8 +111,8 @@ impl Shape {
     }
 
     /// How many blocks the compiler should leave registers for: as many as shared memory holds,
-    /// unless the values that a thread keeps would then spill. With no L1 cache left beside the
-    /// tiles, a spill of 72 bytes cost 40%.
+    /// unless the values that a thread keeps would then spill. The tiles leave almost no L1 cache
+    /// for spilled values, so on an H100 a spill of 72 bytes took 40% more time.
     pub fn resident_blocks(&self, shared_memory: usize, most_threads: usize) -> usize {
         const REGISTERS: usize = 65536;
         const RESERVED_BYTES: usize = 1024;
@@ -120,7 +134,8 @@ mod tests {
             for numbers_segments in [false, true] {
                 let shape = Shape::choose(value_bytes, numbers_segments, 64 << 10)?;
                 assert!(shape.shared_bytes() * FEWEST_RESIDENT <= 64 << 10, "{shape:?}");
-                assert!(shape.run <= LONGEST_RUN && shape.run.is_multiple_of(shape.packet()));
+                assert!(shape.run <= RUN || shape.run.is_multiple_of(RUN));
+                assert!(shape.run.is_multiple_of(shape.packet()));
             }
         }
         Ok(())

@@ -104,7 +104,7 @@ impl Variant {
     }
 
     /// The kernels `kinscan_partition` and `kinscan_scan`, and for reduce-then-scan
-    /// `kinscan_upsweep`, `kinscan_spine_up` and `kinscan_spine_down`.
+    /// `kinscan_upsweep`, `kinscan_pyramid_up` and `kinscan_pyramid_down`.
     pub fn source(&self, shape: &Shape, resident_blocks: usize) -> String {
         let mut source = self.configuration(shape);
         let threads = shape.threads;
@@ -121,9 +121,9 @@ impl Variant {
         for (name, direction) in [("up", "Up"), ("down", "Down")] {
             source += &format!(
                 r#"extern "C" __global__ void __launch_bounds__({threads})
-kinscan_spine_{name}(kinscan::detail::Partial<Value>* level, unsigned entries, kinscan::detail::Partial<Value>* above) {{
+kinscan_pyramid_{name}(kinscan::detail::Aggregate<Value>* level, unsigned entries, kinscan::detail::Aggregate<Value>* above) {{
   using namespace kinscan::detail;
-  spine_block<Direction::{direction}, {threads}>(level, entries, above, kinscan::detail::Combine<KinscanConfig>());
+  pyramid_block<Direction::{direction}, {threads}>(level, entries, above, kinscan::detail::Combine<KinscanConfig>());
 }}
 "#
             );

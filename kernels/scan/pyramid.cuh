@@ -1,14 +1,15 @@
-// The spine of reduce-then-scan: a segmented scan of the tiles' aggregates, in place. Private.
+// The middle step of reduce-then-scan: a segmented scan of the tiles' aggregates, in place. Private.
 //
-// Going up, each block folds THREADS entries of a level into one entry of the next. Going down, each
-// block scans its entries from the entry before its own in the level above. No block waits for another.
+// The aggregates are the lowest level of a *pyramid*. Going up, each block folds THREADS entries of a level
+// into one entry of the level above. Going down, each block scans its entries again. Its prefix is the entry
+// of the block before it in the level above, which is scanned by then. No block waits for another.
 #pragma once
 #include <kinscan/scan/block_scan.cuh>
 
 namespace kinscan::detail {
 
 template <class T>
-struct alignas(alignof(T) > 16 ? alignof(T) : 16) Partial {
+struct alignas(alignof(T) > 16 ? alignof(T) : 16) Aggregate {
   T value;
   bool has_head;
 };
@@ -17,11 +18,11 @@ enum class Direction { Up, Down };
 
 // `above` is not read by a level's first block, so the top level needs none.
 template <Direction DIRECTION, u32 THREADS, class T, class Combine>
-__device__ __forceinline__ void spine_block(Partial<T>* level, u32 entries, Partial<T>* above, Combine combine) {
+__device__ __forceinline__ void pyramid_block(Aggregate<T>* level, u32 entries, Aggregate<T>* above, Combine combine) {
   __shared__ BlockSegmentedScan<T, THREADS> block;
   const u32 first = blockIdx.x * THREADS, count = lesser(entries - first, THREADS);
-  Partial<T>& own = level[first + lesser<u32>(threadIdx.x, count - 1)];
-  Partial<T> entry{};
+  Aggregate<T>& own = level[first + lesser<u32>(threadIdx.x, count - 1)];
+  Aggregate<T> entry{};
   if (threadIdx.x < count) entry = own;
   Scanned<T> scanned = block.scan(entry.value, entry.has_head, combine, count);
   if constexpr (DIRECTION == Direction::Up) {
