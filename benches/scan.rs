@@ -55,7 +55,7 @@ fn plain_loop<T: Value>(
 }
 
 fn scan(criterion: &mut Criterion) {
-    shapes(criterion, "scan u32", Sum, &integers(1 << 22));
+    shapes(criterion, "scan u32", Sum, &integers::<u32>(1 << 22));
     shapes(criterion, "scan mat4", MatrixProduct, &matrices(1 << 18));
 }
 

@@ -1,6 +1,9 @@
 //! Times the GPU scan on the standard shapes, beside a plain copy. `benches/peers/scan.sh` runs it
 //! with the peers.
 //!
+//! *Copy* moves as many bytes as the scan reads and writes: the items, the results and the offsets.
+//! *No offsets* is the scan's share of the speed of a copy that leaves the offsets out.
+//!
 //! Arguments: `--peers PROGRAM` adds the times of a built `peers/scan_peers.cu`, and `--strategies`
 //! a table of every strategy.
 
@@ -26,6 +29,13 @@ fn time(stream: &Stream, mut work: impl FnMut() -> kinscan::Result<()>) -> Resul
     }
     times.sort();
     Ok(times[times.len() / 2].as_secs_f64() * 1e6)
+}
+
+/// Microseconds for a copy that reads and writes `bytes` in all.
+fn time_copy(stream: &Stream, bytes: usize) -> Result<f64> {
+    let half = (bytes / 2).next_multiple_of(256);
+    let (from, mut to) = (stream.zeros::<u8>(half)?, stream.zeros(half)?);
+    time(stream, || stream.copy(from.view(), to.view_mut()))
 }
 
 struct Workload<'a, T: Value, O> {
@@ -65,7 +75,9 @@ impl Report {
 
             let offsets = stream.upload(&offsets)?;
             let segments = CudaSegments::new(stream, offsets.view())?;
-            let copy = time(stream, || stream.copy(input.view(), output.view_mut()))?;
+            let bare_copy = time(stream, || stream.copy(input.view(), output.view_mut()))?;
+            let copy =
+                time_copy(stream, 2 * size_of_val(&*values) + offsets.len() * size_of::<u32>())?;
             let mut measure = |strategy, partitions: bool| {
                 let mut plan = scan.clone().strategy(strategy).plan(stream, &segments)?;
                 stream.fill_zero(output.view_mut())?;
@@ -86,8 +98,9 @@ impl Report {
                 (measure(Strategy::default(), true)?, measure(Strategy::default(), false)?);
             let row = format!("{name:5} {shape:9} {items:10}");
             println!(
-                "{row} {copy:7.1} {whole:8.1} {:7.0}% {reused:8.1}{}",
+                "{row} {copy:7.1} {whole:8.1} {:7.0}% {:10.0}% {reused:8.1}{}",
                 100.0 * copy / whole,
+                100.0 * bare_copy / whole,
                 peer_columns(&self.peers, &row, whole)
             );
             if let Some(table) = &mut self.strategies {
@@ -121,7 +134,8 @@ fn main() -> Result<()> {
             return Ok(());
         }
     };
-    let mut header = "type  shape          items    copy  kinscan  of copy   reused".to_owned();
+    let mut header =
+        "type  shape          items    copy  kinscan  of copy  no offsets   reused".to_owned();
     let mut peers = String::new();
     if let Some([_, program]) = arguments.windows(2).find(|pair| pair[0] == "--peers") {
         let output =
@@ -147,6 +161,10 @@ fn main() -> Result<()> {
     }
     report.rows(
         Workload { name: "u32", operator: Sum, values: integers(1 << 28), close: u32::eq },
+        &SHAPES,
+    )?;
+    report.rows(
+        Workload { name: "u8", operator: Sum, values: integers(1 << 30), close: u8::eq },
         &SHAPES,
     )?;
     if let Some(table) = report.strategies {

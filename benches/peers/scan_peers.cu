@@ -34,7 +34,8 @@ struct Compose {
 };
 
 struct Add {
-  __host__ __device__ uint32_t operator()(uint32_t a, uint32_t b) const { return a + b; }
+  template <class T>
+  __host__ __device__ T operator()(T a, T b) const { return a + b; }
 };
 
 struct SplitMix {
@@ -49,6 +50,8 @@ struct SplitMix {
 };
 
 void draw(SplitMix& rng, uint32_t& value) { value = rng.next(); }
+
+void draw(SplitMix& rng, uint8_t& value) { value = rng.next(); }
 
 void draw(SplitMix& rng, Mat4& value) {
   float phi = 6.2831853 * rng.unit(), theta = 1 + rng.unit() * 0.4, d = 1.5;
@@ -111,22 +114,39 @@ struct DeviceArray {
   ~DeviceArray() { cudaFree(data); }
 };
 
-template <class Launch, class T, class Op>
-void compare(const char* type, const std::string& shape, int count, Op op, T identity) {
-  std::vector<int> offsets = offsets_of(shape, count), keys(count);
-  int segments = offsets.size() - 1;
-  for (int s = 0; s < segments; ++s) std::fill(&keys[0] + offsets[s], &keys[0] + offsets[s + 1], s);
+// Sets each item's key to the number of its segment.
+__global__ void make_keys(const int* offsets, int segments, int* keys) {
+  int item = blockIdx.x * blockDim.x + threadIdx.x, low = 0, high = segments;
+  if (item >= offsets[segments]) return;
+  while (high - low > 1) {
+    int middle = low + (high - low) / 2;
+    (offsets[middle] <= item ? low : high) = middle;
+  }
+  keys[item] = low;
+}
 
+template <class T>
+std::vector<T> values_of(int count) {
   SplitMix rng{2};
   std::vector<T> values(count);
   for (T& value : values) draw(rng, value);
+  return values;
+}
+
+template <class Launch, class T, class Op>
+void compare(const char* type, const std::string& shape, const std::vector<T>& values, Op op, T identity) {
+  int count = values.size();
+  std::vector<int> offsets = offsets_of(shape, count);
+  int segments = offsets.size() - 1;
+
   int checked = std::min(count, 100000);
   std::vector<T> expected(checked), got(checked);
   for (int i = 0; i < checked; ++i)
-    expected[i] = i > 0 && keys[i] == keys[i - 1] ? op(expected[i - 1], values[i]) : values[i];
+    expected[i] = std::binary_search(offsets.begin(), offsets.end(), i) ? values[i] : op(expected[i - 1], values[i]);
 
   DeviceArray<T> in(values), out(count), carries(count / 32 + 1024);
-  DeviceArray<int> d_offsets(offsets), d_keys(keys), codes(count / 32 + 1024), splits(count / 32 + 1024);
+  DeviceArray<int> d_offsets(offsets), d_keys(count), codes(count / 32 + 1024), splits(count / 32 + 1024);
+  make_keys<<<count / 256 + 1, 256>>>(d_offsets.data, segments, d_keys.data);
   size_t scratch_bytes = 256 << 20;
   DeviceArray<char> scratch(scratch_bytes);
   mgpu::standard_context_t context;
@@ -168,9 +188,12 @@ int main() {
   const Mat4 identity{{1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1}};
   using MatLaunch = mgpu::launch_params_t<128, 2>;  // what tmol's forward kinematics uses
   using IntLaunch = mgpu::launch_params_t<128, 11>;
-  compare<MatLaunch>("mat4", "proteins", 100000, Compose{}, identity);
-  for (const char* shape : {"proteins", "tiny", "skewed", "single"})
-    compare<MatLaunch>("mat4", shape, 1 << 24, Compose{}, identity);
-  for (const char* shape : {"proteins", "tiny", "skewed", "single"})
-    compare<IntLaunch>("u32", shape, 1 << 28, Add{}, 0u);
+  auto in_every_shape = [](auto launch, const char* type, const auto& values, auto op, auto identity) {
+    for (const char* shape : {"proteins", "tiny", "skewed", "single"})
+      compare<decltype(launch)>(type, shape, values, op, identity);
+  };
+  compare<MatLaunch>("mat4", "proteins", values_of<Mat4>(100000), Compose{}, identity);
+  in_every_shape(MatLaunch{}, "mat4", values_of<Mat4>(1 << 24), Compose{}, identity);
+  in_every_shape(IntLaunch{}, "u32", values_of<uint32_t>(1 << 28), Add{}, 0u);
+  in_every_shape(IntLaunch{}, "u8", values_of<uint8_t>(1 << 30), Add{}, uint8_t{0});
 }

@@ -3,6 +3,8 @@
 #[path = "../../tests/common/random.rs"]
 mod random;
 
+use bytemuck::pod_read_unaligned;
+use kinscan::scan::Value;
 use rayon::prelude::*;
 
 use random::Random;
@@ -26,8 +28,10 @@ pub fn offsets(shape: &str, items: usize) -> Vec<u32> {
     offsets
 }
 
-pub fn integers(count: usize) -> Vec<u32> {
-    (0..count).into_par_iter().map(|i| Random::after(2, i).bits() as u32).collect()
+/// Each is the low bytes of one draw.
+pub fn integers<T: Value>(count: usize) -> Vec<T> {
+    let draw = |i| Random::after(2, i).bits().to_le_bytes();
+    (0..count).into_par_iter().map(|i| pod_read_unaligned(&draw(i)[..size_of::<T>()])).collect()
 }
 
 /// Steps of 1.5 along a chain with random torsions and angles.
