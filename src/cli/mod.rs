@@ -3,6 +3,9 @@
 //! It is in the library so that the binary and the Python package run the same code. It is no part of
 //! the public API.
 
+// The commands fill in the library's non-exhaustive options as any other program must.
+#![allow(clippy::field_reassign_with_default)]
+
 mod commands;
 mod destinations;
 mod engine;
