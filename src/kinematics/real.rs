@@ -52,6 +52,8 @@ pub(super) mod sealed {
         const HALF_SINE: &[Self];
         /// P in cos(x / 2) = 1 + x² P(x²) for |x| ≤ π.
         const HALF_COSINE: &[Self];
+        /// P and Q in tan(x / 2) = x P(x²) / Q(x²) for |x| ≤ π. The CPU alone uses these.
+        const HALF_TANGENT: [&[Self]; 2];
         /// P in atan(x) = x + x³ P(x²) for |x| ≤ tan(π / 8).
         const ARCTANGENT: &[Self];
         /// π / 4 as a sum. Small multiples of the first term are exact.
@@ -92,6 +94,8 @@ real!(f32, {
     const CUDA_NAME: &str = "float";
     const HALF_SINE: &[f32] = &[-0.02083332, 0.00026040655, -1.5473537e-6, 5.0763207e-9];
     const HALF_COSINE: &[f32] = &[-0.125, 0.002604166, -2.1700915e-5, 9.6758505e-8, -2.559466e-10];
+    const HALF_TANGENT: [&[f32]; 2] =
+        [&[0.5, -0.015218192, 6.473913e-5], &[1.0, -0.11376972, 0.0012769555, -1.5862123e-6]];
     const ARCTANGENT: &[f32] = &[-0.33332723, 0.19970909, -0.1381574, 0.07877968];
     const QUARTER_PI: [f32; 2] = [0.78515625, (std::f64::consts::FRAC_PI_4 - 0.78515625) as f32];
     const LEAST_SQUARE: f64 = 1e-20;
@@ -123,6 +127,22 @@ real!(f64, {
         5.09681833331654e-13,
         -6.99648378042554e-16,
         7.034687253198691e-19,
+    ];
+    const HALF_TANGENT: [&[f64]; 2] = [
+        &[
+            0.5,
+            -0.0171742009342404,
+            0.00012310547038521944,
+            -2.2750052497376788e-7,
+            5.873392838376378e-11,
+        ],
+        &[
+            1.0,
+            -0.1176817352018141,
+            0.0017196888742548686,
+            -6.335248809968379e-6,
+            5.2148554538003805e-9,
+        ],
     ];
     const ARCTANGENT: &[f64] = &[
         -0.33333333333324355,

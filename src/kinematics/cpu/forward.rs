@@ -1,17 +1,13 @@
 //! Internal coordinates to positions or frames.
 
-use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
-use super::lanes::{Block, Lanes, MOST_LANES, narrow_vector, splat, vectors, widen};
-use super::orient::{Orienter, along_x};
-use super::prefetch::Upcoming;
+use super::place::{place_frames, place_positions};
 use super::scatter::Scatter;
-use super::scratch::{BySlot, Pose, Scratch};
-use super::transpose::{load_columns, store_columns};
-use super::walk::{Kind, Run, Walk};
+use super::scratch::{Pose, Scratch};
+use super::walk::Walk;
 use super::{Part, Rows, Tile, map_indices};
-use crate::kinematics::index::{Node, Numbered, Slot};
+use crate::kinematics::index::Slot;
 use crate::kinematics::{Frame, Real};
 
 /// Where a walk's results go, by node.
@@ -139,101 +135,16 @@ fn place<T: Real>(
     internal: Rows<T>,
     carry: Pose,
     exports: &[Pose],
-    scratch: &mut Scratch<T>,
+    scratch: &mut Scratch,
     output: &Output<T>,
 ) {
-    walk.enter(carry, exports, scratch);
-    dispatch!(level, simd => place_runs(simd, walk, internal, scratch, output));
-}
-
-#[inline(always)]
-fn place_runs<S: Simd, T: Real>(
-    simd: S,
-    walk: &Walk,
-    internal: Rows<T>,
-    scratch: &mut Scratch<T>,
-    output: &Output<T>,
-) {
-    let mut orienter = Orienter::new(simd, internal);
-    for run in walk.runs() {
-        let steps = orienter.orient(&run, scratch);
-        match *output {
-            Output::Positions(output) => {
-                add_steps(simd, &run, steps, scratch.positions, Some(output))
-            }
-            _ => add_steps(simd, &run, steps, scratch.positions, None),
+    scratch.enter(walk, walk.entries(carry, exports));
+    let positions = match *output {
+        Output::Frames(frames) => {
+            return dispatch!(level, simd => place_frames(simd, walk, internal, scratch, frames));
         }
-        if let Output::Frames(frames) = *output {
-            write_frames(simd, &run, scratch, frames);
-        }
-    }
-}
-
-/// Stores each node's position by slot, and by node in `output`.
-#[inline(always)]
-fn add_steps<S: Simd, T: Real>(
-    simd: S,
-    run: &Run,
-    steps: &Block<[T; 4]>,
-    positions: &mut BySlot<[f64; 4]>,
-    output: Option<Scatter<[T; 3]>>,
-) {
-    let (nodes, parents) = (run.nodes(), run.parents());
-    if run.kind != Kind::Twigs {
-        let upcoming = output.map(|output| Upcoming::new(output.as_ptr(), run));
-        let mut position = widen(simd, positions[run.slot(0) - 1]);
-        for i in 0..run.len {
-            if let Some(upcoming) = upcoming {
-                upcoming.prefetch(i);
-            }
-            if parents[i].index() != run.slot(i) - 1 {
-                position = widen(simd, positions[parents[i].index()]);
-            }
-            position += widen(simd, steps[i]);
-            positions[run.slot(i)] = *position;
-            write(output, nodes[i], narrow_vector(position));
-        }
-    } else {
-        for i in 0..run.len {
-            let position = widen(simd, positions[parents[i].index()]) + widen(simd, steps[i]);
-            positions[run.slot(i)] = *position;
-            write(output, nodes[i], narrow_vector(position));
-        }
-    }
-}
-
-#[inline(always)]
-fn write<T: Real>(output: Option<Scatter<[T; 3]>>, node: Node, [x, y, z, _]: [T; 4]) {
-    if let Some(output) = output {
-        // SAFETY: each node belongs to one tile.
-        unsafe { output.write(node.index(), [x, y, z]) };
-    }
-}
-
-#[inline(always)]
-fn write_frames<S: Simd, T: Real>(
-    simd: S,
-    run: &Run,
-    scratch: &Scratch<T>,
-    frames: Scatter<Frame<T>>,
-) {
-    let mut axes = [[[T::default(); 4]; MOST_LANES]; 3];
-    for first in vectors::<S, T>(run.len) {
-        let [x, y, z, w] = load_columns(simd, &scratch.rotations[run.slot(first)..]);
-        // Renaming the axes in turn makes each of them x.
-        let one = splat::<S, T>(simd, 1.0);
-        store_columns(along_x::<S, T>([x, y, z, w], one), &mut axes[0]);
-        let [b, c, a, zero] = along_x::<S, T>([y, z, x, w], one);
-        store_columns([a, b, c, zero], &mut axes[1]);
-        let [c, a, b, zero] = along_x::<S, T>([z, x, y, w], one);
-        store_columns([a, b, c, zero], &mut axes[2]);
-        for (lane, &node) in run.nodes()[first..].iter().take(Lanes::<S, T>::LEN).enumerate() {
-            let [x, y, z, _] =
-                narrow_vector(widen(simd, scratch.positions[run.slot(first + lane)]));
-            let columns =
-                [axes[0][lane], axes[1][lane], axes[2][lane], [x, y, z, T::from_f64(1.0)]];
-            // SAFETY: each node belongs to one tile.
-            unsafe { frames.write(node.index(), Frame { columns }) };
-        }
-    }
+        Output::Positions(positions) => Some(positions),
+        Output::Nowhere => None,
+    };
+    dispatch!(level, simd => place_positions(simd, walk, internal, scratch, positions));
 }

@@ -104,7 +104,7 @@ impl Part {
             // SAFETY: each node belongs to one chunk.
             let output = unsafe { call.items::<[T; 3]>()[NODES].slice(nodes.clone()) };
             Scratch::with(|scratch| {
-                let sums = &mut scratch.rotations[..sources.len() + BLOCK + 2 * REACH];
+                let sums = scratch.records.values::<[T; 4]>(sources.len() + BLOCK + 2 * REACH);
                 sums.fill(Default::default());
                 dispatch!(self.level, simd => add_terms(simd, self, call, sources.clone(), sums));
                 let own = &sums[REACH + nodes.start - sources.start..];

@@ -95,8 +95,39 @@ pub(crate) fn narrow_vector<S: Simd, T: Real>(vector: f64x4<S>) -> [T; 4] {
 
 /// The lanes of `vector` in a constant `order`, which compiles to one shuffle.
 #[inline(always)]
-pub(crate) fn permuted<S: Simd>(vector: f64x4<S>, [a, b, c, d]: [usize; 4]) -> f64x4<S> {
+pub(super) fn permuted<S: Simd>(vector: f64x4<S>, [a, b, c, d]: [usize; 4]) -> f64x4<S> {
     [vector[a], vector[b], vector[c], vector[d]].simd_into(vector.simd)
+}
+
+/// `chosen` in the lanes of `mask`, and `other` in the rest.
+#[inline(always)]
+pub(super) fn select<S: Simd, V: SimdFloat<S>, const N: usize>(
+    mask: V::Mask,
+    chosen: [V; N],
+    mut other: [V; N],
+) -> [V; N] {
+    for at in 0..N {
+        other[at] = mask.select(chosen[at], other[at]);
+    }
+    other
+}
+
+/// `sums`, with `terms` added in the lanes of `mask`.
+#[inline(always)]
+pub(super) fn add_where<S: Simd, V: SimdFloat<S>, const N: usize>(
+    mask: V::Mask,
+    mut sums: [V; N],
+    terms: [V; N],
+) -> [V; N] {
+    for at in 0..N {
+        // AVX-512 adds under a mask. Elsewhere, clearing bits is cheaper than choosing between vectors.
+        sums[at] = if size_of::<V>() == 64 {
+            mask.select(sums[at] + terms[at], sums[at])
+        } else {
+            sums[at] + mask.select(terms[at], V::splat(terms[at].token(), V::Element::default()))
+        };
+    }
+    sums
 }
 
 #[inline(always)]
@@ -111,4 +142,43 @@ pub(crate) fn cross<S: Simd, V: SimdFloat<S>>(a: [V; 3], b: [V; 3]) -> [V; 3] {
         a[2].mul_sub(b[0], a[0] * b[2]),
         a[0].mul_sub(b[1], a[1] * b[0]),
     ]
+}
+
+/// `sum + a × b`.
+#[inline(always)]
+pub(super) fn add_cross<S: Simd, V: SimdFloat<S>>(sum: [V; 3], a: [V; 3], b: [V; 3]) -> [V; 3] {
+    [
+        a[1].mul_add(b[2], (-a[2]).mul_add(b[1], sum[0])),
+        a[2].mul_add(b[0], (-a[0]).mul_add(b[2], sum[1])),
+        a[0].mul_add(b[1], (-a[1]).mul_add(b[0], sum[2])),
+    ]
+}
+
+#[inline(always)]
+pub(super) fn scaled<S: Simd, V: SimdFloat<S>>([x, y, z]: [V; 3], scale: V) -> [V; 3] {
+    [x * scale, y * scale, z * scale]
+}
+
+/// `sum + a · scale`.
+#[inline(always)]
+pub(super) fn add_scaled<S: Simd, V: SimdFloat<S>>(sum: [V; 3], a: [V; 3], scale: V) -> [V; 3] {
+    [a[0].mul_add(scale, sum[0]), a[1].mul_add(scale, sum[1]), a[2].mul_add(scale, sum[2])]
+}
+
+/// The vector that has these components along three axes, whose numbers stand one axis after another.
+#[inline(always)]
+pub(super) fn compose<S: Simd, V: SimdFloat<S>>(
+    [a, b, c, d, e, f, g, h, i]: [V; 9],
+    [x, y, z]: [V; 3],
+) -> [V; 3] {
+    add_scaled(add_scaled(scaled([a, b, c], x), [d, e, f], y), [g, h, i], z)
+}
+
+/// The reverse of [`compose`]: a vector's components along the axes.
+#[inline(always)]
+pub(super) fn resolve<S: Simd, V: SimdFloat<S>>(
+    [a, b, c, d, e, f, g, h, i]: [V; 9],
+    vector: [V; 3],
+) -> [V; 3] {
+    [dot([a, b, c], vector), dot([d, e, f], vector), dot([g, h, i], vector)]
 }

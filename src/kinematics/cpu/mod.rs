@@ -1,19 +1,26 @@
 //! The passes on CPU threads.
 //!
-//! A thread takes a member of the batch, or a tile of a large one. Most segments lie whole in one tile and need no carry. One too long for
-//! that is scanned by reducing each of its tiles, scanning those aggregates and walking the tiles
-//! again. The tiles depend on their forest alone, so neither the number of threads nor the rest
-//! of the batch changes a bit.
-//! Within a tile, each stage takes a vector of nodes at a time, in the widest vectors the CPU has.
+//! A thread takes a member of the batch, or a tile of a large member. Most segments lie whole in one
+//! tile. A longer one takes three rounds: each of its tiles finds its own total, those totals are
+//! scanned, and each tile is then walked from what the scan carries into it.
+//!
+//! Within a tile, each SIMD lane walks a stretch of the tree, as [`walk`] describes. The inverse pass
+//! needs no walk, and gives each lane a node.
+//!
+//! Tiles and stretches depend on their forest alone, so neither the number of threads nor the rest of
+//! the batch changes a bit.
 
 mod axes;
 mod call;
+mod cut;
 mod descent;
 mod dual;
 mod forward;
 mod gradient;
+mod group;
 mod inverse;
 mod inverse_derivatives;
+mod join;
 pub(crate) mod lanes;
 mod linearised;
 mod log_det;
@@ -22,17 +29,21 @@ mod members;
 mod number;
 mod orient;
 mod passes;
+mod place;
 mod prefetch;
 mod project;
+mod rotation;
 mod scalar;
 mod scatter;
 mod scratch;
+mod stack;
 mod tangent;
 #[cfg(test)]
 mod tests;
 pub(crate) mod transpose;
 pub(crate) mod trigonometry;
 mod walk;
+mod wrenches;
 
 use std::ops::Range;
 
@@ -44,15 +55,15 @@ use super::index::Slot;
 use super::topology::partition::{Limits, Partition, Role};
 use super::topology::stencil::Stencils;
 use super::topology::trees::Trees;
+use cut::Listing;
 pub(super) use members::run;
 use walk::Walk;
 
-/// The largest tile keeps a thread's scratch within a core's L2 cache, and holds nearly any
-/// protein chain whole.
+/// The largest tile holds nearly any protein chain whole, and keeps a thread's scratch to about a megabyte.
 const LIMITS: Limits =
-    Limits { branches: 1024, tail: 16, preferred: 512..2048, capacity: 16384, spine: 16384 };
+    Limits { branches: 1024, tail: 0, preferred: 512..2048, capacity: 16384, spine: 16384 };
 
-/// Nodes that go through each stage together: few enough for L1, and for the bits of a `u64`.
+/// Nodes that go through each stage of the inverse pass together: few enough for L1, and for the bits of a `u64`.
 const BLOCK: usize = 64;
 
 /// What the passes need to know of a forest, for either precision.
@@ -125,7 +136,11 @@ impl Tile {
         let (order, roles) = partition.nodes_of(index);
         let imports = &partition.imports[tile.imports.clone()];
         let index_of = |node| partition.place_in(index, node);
-        let (walk, slots) = Walk::new(trees, order, roles, imports, |_, parent| index_of(parent));
+        let exports = &partition.exports[tile.exports.clone()];
+        let exits = exports.iter().map(|export| index_of(export.node));
+        let listing = Listing { trees, nodes: order, roles };
+        let (walk, slots) =
+            listing.cut(imports, exits, |index| index_of(trees.parents[order[index]]));
 
         let exit = partition.continues(index + 1).then(|| {
             let head = roles.iter().rposition(|&role| role == Role::Head);
@@ -133,10 +148,11 @@ impl Tile {
             let (nodes, roles): (Vec<_>, Vec<_>) = on_spine.map(|i| (order[i], roles[i])).unzip();
             let slot = slots[index_of(nodes[nodes.len() - 1])];
             let imports = &imports[imports.len().saturating_sub(1)..];
-            let (spine, _) = Walk::new(trees, &nodes, &roles, imports, |index, _| index - 1);
+            let listing = Listing { trees, nodes: &nodes, roles: &roles };
+            let (spine, _) = listing.cut(imports, std::iter::empty(), |index| index - 1);
             Exit { spine, slot, has_head: head.is_some() }
         });
-        let export_slots = partition.exports[tile.exports.clone()]
+        let export_slots = exports
             .iter()
             .map(|export| (slots[index_of(export.node)], export.imports.clone()))
             .collect();

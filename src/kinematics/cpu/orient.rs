@@ -1,227 +1,139 @@
-//! Orients the nodes of a walk: the part that the forward and gradient passes share.
+//! Orients the nodes of a group's stretches: the part that the forward, tangent and gradient passes share.
 //!
-//! Only the product of rotations along the trunk has to go from node to node. All else takes a
-//! vector of nodes at a time as if all were bonded, and the few jumps are mended afterwards.
+//! A bond turns its parent's frame by Rx(offset) · Rz(π − angle) · Rx(torsion). The torsion moves only
+//! the node's children, whose offsets turn about the same axis. So a node hands its torsion down as a
+//! number, and each child turns by the sum. That saves one sine and cosine in three.
 
 use std::f64::consts::PI;
 
-use fearless_simd::f64x4;
 use fearless_simd::prelude::*;
 use glam::DVec3;
 
-use super::lanes::{
-    Block, Lanes, load, narrow, narrow_vector, permuted, splat, store, vectors, widen,
-};
-use super::prefetch::Upcoming;
-use super::scratch::Scratch;
-use super::transpose::{load_columns, store_columns, store_columns_apart};
-use super::trigonometry::{half_sin_cos, wrapped};
-use super::walk::{Kind, Run};
-use super::{BLOCK, Rows};
+use super::group::Group;
+use super::lanes::{Lanes, splat};
+use super::rotation::Rotation;
+use super::stack::{FEW_LEVELS, Stack};
+use super::trigonometry::{half_direction, wrapped, wrapped_sum};
+use super::walk::{LEVELS, Step};
 use crate::kinematics::Real;
-use crate::kinematics::frame::rotation_from_vector;
-use crate::kinematics::index::Numbered;
 
-/// The nodes in a row that one lane takes of a chain.
-const STRETCH: usize = 4;
-
-/// Takes a walk's runs in order.
-pub(super) struct Orienter<'a, S, T> {
-    simd: S,
-    internal: Rows<'a, T>,
-    lengths: Block<T>,
-    /// Each stage's results replace those of the one before.
-    rows: Block<[T; 4]>,
+/// One step's nodes.
+#[derive(Clone, Copy)]
+pub(super) struct Bond<S: Simd, T: Real> {
+    /// The node's rotation before its torsion, in the frame that the stretch hangs from. The bond lies
+    /// along its x axis, and the angle bends about its z axis.
+    pub bent: Rotation<S, T>,
+    pub length: Lanes<S, T>,
 }
 
-impl<'a, S: Simd, T: Real> Orienter<'a, S, T> {
-    #[inline(always)]
-    pub fn new(simd: S, internal: Rows<'a, T>) -> Self {
-        Self { simd, internal, lengths: Block::default(), rows: Block::default() }
-    }
-
-    /// Stores the rotation of each node of `run`, and returns the vector to it from its parent.
-    #[inline(always)]
-    pub fn orient(&mut self, run: &Run, scratch: &mut Scratch<T>) -> &Block<[T; 4]> {
-        match run.kind {
-            Kind::Trunk => self.orient_trunk(run, scratch),
-            Kind::Chain => self.orient_chain(run, scratch),
-            Kind::Twigs => self.orient_twigs(run, scratch),
-        }
-        for (index, _) in run.jumps() {
-            let translation = vector(self.internal.nodes[run.nodes()[index].index()]);
-            let step = scratch.rotation(run.parents()[index]) * translation;
-            self.rows[index] = narrow(step.extend(0.0).into());
-        }
-        &self.rows
-    }
-
-    #[inline(always)]
-    fn orient_trunk(&mut self, run: &Run, scratch: &mut Scratch<T>) {
-        let Self { simd, internal, ref mut lengths, ref mut rows } = *self;
-        let bond_bits = run.bond_bits();
-        for i in vectors::<S, T>(run.len) {
-            let [length, angles @ ..] = bond_columns(simd, run, i, 1, bond_bits >> i, internal);
-            store(length, &mut lengths[i..]);
-            store_columns(bond_rotation::<S, T>(angles), &mut rows[i..]);
-        }
-        for (index, row) in run.jumps() {
-            rows[index] =
-                narrow(rotation_from_vector(vector(internal.rotations[row.index()])).into());
-        }
-
-        // Most nodes hang from the one before, whose rotation stays in a register, unrounded.
-        let (rotations, parents) = (&mut *scratch.rotations, run.parents());
-        let mut rotation = widen(simd, rotations[run.slot(0) - 1]);
-        let upcoming = Upcoming::new(internal.nodes.as_ptr(), run);
-        for i in 0..run.len {
-            upcoming.prefetch(i);
-            if parents[i].index() != run.slot(i) - 1 {
-                rotation = widen(simd, rotations[parents[i].index()]);
-            }
-            rotation = product(rotation, widen(simd, rows[i]));
-            rotations[run.slot(i)] = narrow_vector(rotation);
-        }
-
-        for i in vectors::<S, T>(run.len) {
-            let rotation = load_columns(simd, &rotations[run.slot(i)..]);
-            store_columns(along_x::<S, T>(rotation, load(simd, &lengths[i..])), &mut rows[i..]);
-        }
-    }
-
-    /// Each lane multiplies out a stretch of the chain, so that only the
-    /// stretches' products have to go from one to the next.
-    #[inline(always)]
-    fn orient_chain(&mut self, run: &Run, scratch: &mut Scratch<T>) {
-        let Self { simd, internal, ref mut rows, .. } = *self;
-        let rotations = &mut *scratch.rotations;
-        let upcoming = Upcoming::new(internal.nodes.as_ptr(), run);
-        let mut carry = widen(simd, rotations[run.parents()[0].index()]);
-        for first_stretch in vectors::<S, T>(BLOCK / STRETCH) {
-            let (first, zero) = (STRETCH * first_stretch, splat::<S, T>(simd, 0.0));
-            let (mut lengths, mut partial) = ([zero; STRETCH], [[zero; 4]; STRETCH]);
-            for k in 0..STRETCH {
-                let [length, angles @ ..] =
-                    bond_columns(simd, run, first + k, STRETCH, !0, internal);
-                let later = bond_rotation::<S, T>(angles);
-                lengths[k] = length;
-                partial[k] = if k == 0 { later } else { products(partial[k - 1], later) };
-            }
-
-            // Each stretch's product gives way to the rotation that the stretch hangs from.
-            let stretches = &mut rows[first..][..Lanes::<S, T>::LEN];
-            store_columns(partial[STRETCH - 1], stretches);
-            for (lane, stretch) in stretches.iter_mut().enumerate() {
-                (0..STRETCH).for_each(|k| upcoming.prefetch(first + STRETCH * lane + k));
-                let later = widen(simd, std::mem::replace(stretch, narrow_vector(carry)));
-                carry = product(carry, later);
-            }
-
-            let earlier = load_columns(simd, stretches);
-            for k in 0..STRETCH {
-                let rotation = products(earlier, partial[k]);
-                store_columns_apart(rotation, STRETCH, &mut rotations[run.slot(first + k)..]);
-                let step = along_x::<S, T>(rotation, lengths[k]);
-                store_columns_apart(step, STRETCH, &mut rows[first + k..]);
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn orient_twigs(&mut self, run: &Run, scratch: &mut Scratch<T>) {
-        let Self { simd, internal, ref mut rows, .. } = *self;
-        let (rotations, bond_bits) = (&mut *scratch.rotations, run.bond_bits());
-        for i in vectors::<S, T>(run.len) {
-            let [length, angles @ ..] = bond_columns(simd, run, i, 1, bond_bits >> i, internal);
-            let earlier = run.gather_by_parent(simd, i, rotations);
-            let rotation = products(earlier, bond_rotation::<S, T>(angles));
-            // Lanes past the run's end spoil only slots that are yet to be filled.
-            store_columns(rotation, &mut rotations[run.slot(i)..]);
-            store_columns(along_x::<S, T>(rotation, length), &mut rows[i..]);
-        }
-        for (index, row) in run.jumps() {
-            let later = rotation_from_vector(vector(internal.rotations[row.index()]));
-            let rotation = scratch.rotation(run.parents()[index]) * later;
-            scratch.rotations[run.slot(index)] = narrow(rotation.into());
-        }
-    }
-}
-
-/// As [`Run::gather_by_node`], with angles in [−π, π] in the lanes whose bit is set in `bond_bits`.
+/// Goes down the stretches with a state of `N` numbers, which is `start` at the node that they hang from.
+/// Returns the exits' rotations and states.
+///
+/// `visit` takes a step's index, its bonds and the parents' states. It fills the step's record, and gives
+/// the nodes' own states. Until then, five numbers of each record hold what one stage leaves for the next.
+/// `prefetch` is called with each step's index, in the stage before `visit`.
 #[inline(always)]
-pub(super) fn bond_columns<S: Simd, T: Real>(
-    simd: S,
-    run: &Run,
-    first: usize,
-    stride: usize,
-    bond_bits: u64,
-    internal: Rows<T>,
+pub(super) fn orient<S: Simd, T: Real, const N: usize, const RECORD: usize>(
+    group: &Group<S, T>,
+    rows: &[[T; 4]],
+    records: &mut [[Lanes<S, T>; RECORD]],
+    start: [Lanes<S, T>; N],
+    prefetch: impl Fn(usize),
+    visit: impl Fn(usize, Bond<S, T>, [Lanes<S, T>; N], &mut [Lanes<S, T>; RECORD]) -> [Lanes<S, T>; N],
+) -> (Rotation<S, T>, [Lanes<S, T>; N]) {
+    if group.levels <= FEW_LEVELS {
+        orient_with::<S, T, N, RECORD, FEW_LEVELS>(group, rows, records, start, prefetch, visit)
+    } else {
+        orient_with::<S, T, N, RECORD, LEVELS>(group, rows, records, start, prefetch, visit)
+    }
+}
+
+/// One step's whole work is a longer chain of operations than the CPU looks ahead, and needs more registers
+/// than it has. So it is done in four loops, in each of which several steps overlap.
+#[inline(always)]
+fn orient_with<S: Simd, T: Real, const N: usize, const RECORD: usize, const LEVELS: usize>(
+    group: &Group<S, T>,
+    rows: &[[T; 4]],
+    records: &mut [[Lanes<S, T>; RECORD]],
+    start: [Lanes<S, T>; N],
+    prefetch: impl Fn(usize),
+    visit: impl Fn(usize, Bond<S, T>, [Lanes<S, T>; N], &mut [Lanes<S, T>; RECORD]) -> [Lanes<S, T>; N],
+) -> (Rotation<S, T>, [Lanes<S, T>; N]) {
+    let (zero, records) = (splat::<S, T>(group.simd, 0.0), &mut records[..group.steps.len()]);
+    let mut torsions = Stack::<S, T, 1, LEVELS>::new([zero]);
+    for (step, record) in group.steps.iter().zip(&mut *records) {
+        let [length, angle, torsion, offset] = bond_columns(group, step, rows);
+        let [handed_down] = torsions.parent(group, step);
+        torsions.push(group, step, [torsion]);
+        record[..4].copy_from_slice(&[length, angle, offset, handed_down]);
+    }
+
+    for (index, record) in records.iter_mut().enumerate() {
+        group.prefetch_ahead(rows.as_ptr(), index);
+        let [a, b] = half_direction::<S, T>(wrapped_sum::<S, T>(record[3], record[2]));
+        let [c, d] = half_direction::<S, T>(record[1]);
+        record[1..5].copy_from_slice(&[a, b, c, d]);
+    }
+
+    let mut rotations = Stack::<S, T, 4, LEVELS>::new(Rotation::<S, T>::identity(group.simd).0);
+    for (index, (step, record)) in group.steps.iter().zip(&mut *records).enumerate() {
+        prefetch(index);
+        let parent = Rotation::<S, T>(rotations.parent(group, step));
+        let bent = parent.twisted([record[1], record[2]]).bent([record[3], record[4]]);
+        rotations.push(group, step, bent.0);
+        record[1..5].copy_from_slice(&bent.0);
+    }
+    let last_twist = half_direction::<S, T>(wrapped_sum::<S, T>(torsions.trunk()[0], zero));
+    let exits = Rotation(rotations.trunk()).twisted(last_twist);
+
+    let mut states = Stack::<S, T, N, LEVELS>::new(start);
+    for (index, (step, record)) in group.steps.iter().zip(records).enumerate() {
+        let bent = Rotation([record[1], record[2], record[3], record[4]]);
+        let state =
+            visit(index, Bond { bent, length: record[0] }, states.parent(group, step), record);
+        states.push(group, step, state);
+    }
+    (exits, states.trunk())
+}
+
+/// The torsions of a step's nodes, in [−π, π]. Only a whole frame needs them by themselves.
+#[inline(always)]
+pub(super) fn torsions<S: Simd, T: Real>(
+    group: &Group<S, T>,
+    step: &Step,
+    rows: &[[T; 4]],
+) -> Lanes<S, T> {
+    let [_, _, torsion, _] = bond_columns(group, step, rows);
+    wrapped_sum::<S, T>(torsion, splat::<S, T>(group.simd, 0.0))
+}
+
+/// The columns of the step's rows, with the angle in [−π, π], and the torsion and the offset
+/// small enough that their sum loses no digit that matters.
+#[inline(always)]
+fn bond_columns<S: Simd, T: Real>(
+    group: &Group<S, T>,
+    step: &Step,
+    rows: &[[T; 4]],
 ) -> [Lanes<S, T>; 4] {
-    let [length, angle, torsion, offset] = run.gather_by_node(simd, first, stride, internal.nodes);
-    let largest = angle.abs().max(torsion.abs()).max(offset.abs());
-    let outside = (!largest.simd_le(splat::<S, T>(simd, PI))).to_bitmask();
-    if outside & bond_bits == 0 {
+    let [length, angle, torsion, offset] = group.gather(step, rows, |row| row);
+    let (half_turn, most) = (splat::<S, T>(group.simd, PI), splat::<S, T>(group.simd, 8.0));
+    let inside = (angle * angle).simd_le(half_turn * half_turn)
+        & torsion.mul_add(torsion, offset * offset).simd_le(most * most);
+    if inside.all_true() {
         return [length, angle, torsion, offset];
     }
     let mut angles = [angle, torsion, offset];
-    angles.iter_mut().for_each(|column| wrap_all(column.as_mut_slice()));
+    for column in &mut angles {
+        wrap_lanes(column.as_mut_slice(), (!inside).to_bitmask());
+    }
     [length, angles[0], angles[1], angles[2]]
 }
 
 #[cold]
-fn wrap_all<T: Real>(angles: &mut [T]) {
-    angles.iter_mut().for_each(|angle| *angle = wrapped(*angle));
-}
-
-/// Rx(offset) · Rz(π − angle) · Rx(torsion), as a quaternion.
-#[inline(always)]
-fn bond_rotation<S: Simd, T: Real>([angle, torsion, offset]: [Lanes<S, T>; 3]) -> [Lanes<S, T>; 4] {
-    let [straight, bent] = half_sin_cos::<S, T>(angle);
-    let [torsion_sine, torsion_cosine] = half_sin_cos::<S, T>(torsion);
-    let [offset_sine, offset_cosine] = half_sin_cos::<S, T>(offset);
-    let (sines, by_offset) = (offset_sine * torsion_sine, offset_sine * torsion_cosine);
-    [
-        straight * offset_cosine.mul_add(torsion_sine, by_offset),
-        bent * offset_cosine.mul_sub(torsion_sine, by_offset),
-        bent * offset_cosine.mul_add(torsion_cosine, sines),
-        straight * offset_cosine.mul_sub(torsion_cosine, sines),
-    ]
-}
-
-/// The product of two quaternions, each `[x, y, z, w]`.
-#[inline(always)]
-fn product<S: Simd>(earlier: f64x4<S>, later: f64x4<S>) -> f64x4<S> {
-    let [x, y, z, w] = *earlier;
-    let simd = later.simd;
-    let by_x = permuted(later, [3, 2, 1, 0]) * widen(simd, [1.0, -1.0, 1.0, -1.0]);
-    let by_y = permuted(later, [2, 3, 0, 1]) * widen(simd, [1.0, 1.0, -1.0, -1.0]);
-    let by_z = permuted(later, [1, 0, 3, 2]) * widen(simd, [-1.0, 1.0, 1.0, -1.0]);
-    by_x.mul_add(x, by_y * y) + by_z.mul_add(z, later * w)
-}
-
-/// As [`product`], with a pair of quaternions in each lane.
-#[inline(always)]
-fn products<S: Simd, V: SimdFloat<S>>([x, y, z, w]: [V; 4], [a, b, c, d]: [V; 4]) -> [V; 4] {
-    [
-        w.mul_add(a, x.mul_add(d, y.mul_sub(c, z * b))),
-        w.mul_add(b, y.mul_add(d, z.mul_sub(a, x * c))),
-        w.mul_add(c, z.mul_add(d, x.mul_sub(b, y * a))),
-        w.mul_sub(d, x.mul_add(a, y.mul_add(b, z * c))),
-    ]
-}
-
-/// The x axis of a rotation, scaled to `length`. Dividing by the quaternion's norm here spares
-/// the serial loop from renormalising.
-#[inline(always)]
-pub(super) fn along_x<S: Simd, T: Real>(
-    [x, y, z, w]: [Lanes<S, T>; 4],
-    length: Lanes<S, T>,
-) -> [Lanes<S, T>; 4] {
-    let (along, across) = (w.mul_add(w, x * x), y.mul_add(y, z * z));
-    let scale = length / (along + across);
-    let twice = scale + scale;
-    let zero = splat::<S, T>(length.token(), 0.0);
-    [(along - across) * scale, x.mul_add(y, w * z) * twice, x.mul_sub(z, w * y) * twice, zero]
+fn wrap_lanes<T: Real>(angles: &mut [T], lanes: u64) {
+    for (_, angle) in angles.iter_mut().enumerate().filter(|(lane, _)| lanes >> lane & 1 == 1) {
+        *angle = wrapped(*angle);
+    }
 }
 
 /// The first three numbers of a row.

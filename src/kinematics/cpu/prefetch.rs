@@ -1,43 +1,45 @@
 //! Asks for memory before it is needed.
 //!
-//! A walk reads and writes its rows in an order too uneven for the CPU to foresee, though it
-//! moves steadily through them. So each run of the trunk asks for a line for each of its nodes.
+//! A group's lanes read and write up to 16 places at once, which the CPU does not foresee. But the groups
+//! move steadily through the arrays, so a pass asks for the lines in order while it computes.
 
-use super::walk::Run;
-use crate::kinematics::index::Numbered;
+const CACHE_LINE: usize = 64;
 
-pub(super) const CACHE_LINE: usize = 64;
-
-/// How many nodes ahead to ask: past those that a block of a protein's trunk spans.
-const LEAD: usize = 384;
-
-/// The cache lines of an array by node that the next runs of the trunk are likely to need.
+/// Which cache a line is to come to.
 #[derive(Clone, Copy)]
-pub(super) struct Upcoming(*const u8);
+pub(super) enum Cache {
+    /// For lines that are about to be written: the CPU overlaps a store's wait poorly.
+    First,
+    /// For lines that are needed later, and that would only crowd the first cache.
+    Second,
+}
 
-impl Upcoming {
-    #[inline(always)]
-    pub fn new<U>(array: *const U, run: &Run) -> Self {
-        Self(array.wrapping_add(run.nodes()[0].index() + LEAD).cast())
-    }
-
-    #[inline(always)]
-    pub fn prefetch(self, line: usize) {
-        let _address = self.0.wrapping_add(CACHE_LINE * line);
+/// Asks for the lines of `count` items, which need not exist.
+#[inline(always)]
+pub(super) fn prefetch<U>(items: *const U, count: usize, _cache: Cache) {
+    for line in 0..(count * size_of::<U>()).div_ceil(CACHE_LINE) {
+        let _address = items.wrapping_byte_add(CACHE_LINE * line);
         #[cfg(target_arch = "x86_64")]
-        // SAFETY: every x86-64 CPU has this hint, which cannot fault at any address.
+        // SAFETY: every x86-64 CPU has these hints, which cannot fault at any address.
         unsafe {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            _mm_prefetch::<_MM_HINT_T0>(_address.cast());
+            use std::arch::x86_64::{_MM_HINT_T0, _MM_HINT_T1, _mm_prefetch};
+            match _cache {
+                Cache::First => _mm_prefetch::<_MM_HINT_T0>(_address.cast()),
+                Cache::Second => _mm_prefetch::<_MM_HINT_T1>(_address.cast()),
+            }
         }
         #[cfg(target_arch = "aarch64")]
-        // SAFETY: every AArch64 CPU has this hint, which cannot fault at any address.
+        // SAFETY: every AArch64 CPU has these hints, which cannot fault at any address.
         unsafe {
-            std::arch::asm!(
-                "prfm pldl1keep, [{}]",
-                in(reg) _address,
-                options(nostack, readonly, preserves_flags),
-            );
+            use std::arch::asm;
+            match _cache {
+                Cache::First => {
+                    asm!("prfm pldl1keep, [{}]", in(reg) _address, options(nostack, readonly, preserves_flags));
+                }
+                Cache::Second => {
+                    asm!("prfm pldl2keep, [{}]", in(reg) _address, options(nostack, readonly, preserves_flags));
+                }
+            }
         }
     }
 }

@@ -1,112 +1,154 @@
-//! The last stage of the gradient pass: each subtree's wrench to its node's derivatives.
+//! The stages of the gradient pass that go up a group's stretches: the sums, and their derivatives.
 
 use fearless_simd::prelude::*;
-use glam::{DQuat, DVec3};
 
-use super::lanes::{Block, Lanes, cross, dot, narrow, narrow_vector, splat, vectors, widen};
-use super::orient::{bond_columns, vector};
-use super::prefetch::Upcoming;
-use super::scratch::{Scratch, Wrench};
-use super::transpose::{load_columns, store_columns};
+use super::Rows;
+use super::gradient::Pulls;
+use super::group::Group;
+use super::lanes::{
+    Lanes, add_cross, add_scaled, add_where, compose, cross, dot, resolve, scaled, select, splat,
+};
+use super::orient::torsions;
+use super::prefetch::Cache;
+use super::scatter::Scatter;
+use super::stack::{FEW_LEVELS, Stack};
 use super::trigonometry::sin_cos;
-use super::walk::{Kind, Walk};
-use super::{Rows, RowsOut};
-use crate::kinematics::Real;
-use crate::kinematics::frame::rotation_from_vector;
-use crate::kinematics::index::{Numbered, Slot};
+use super::walk::{LEVELS, Set, Step};
+use crate::kinematics::{Frame, Real};
 
-/// Resolves each slot's wrench along the axes of its degrees of freedom.
+/// A step's bonds, along the axes that their stretch hangs from: the length, the direction, the axis that
+/// the angle bends about, and the direction of the parent's bond, which the offset turns about.
+pub(super) type Oriented<S, T> = [Lanes<S, T>; 10];
+/// A force, and a torque about a node.
+type Wrenches<S, T> = [Lanes<S, T>; 6];
+
+/// Records in `sums` the wrench of each node's subtree within its stretch, along the `axes` that the
+/// stretch hangs from. Meanwhile it asks for the rows at `ahead`.
+///
+/// Returns each stretch's total force, its torque about the node that it hangs from, and the vector from
+/// there to its exit, all along the forest's axes.
+#[inline(always)]
+pub(super) fn sum_stretches<S: Simd, T: Real>(
+    group: &Group<S, T>,
+    (internal, pulls): (Rows<T>, Pulls<T>),
+    axes: [Lanes<S, T>; 9],
+    oriented: &[Oriented<S, T>],
+    sums: &mut [Wrenches<S, T>],
+    ahead: *const [T; 4],
+) -> [[Lanes<S, T>; 3]; 3] {
+    let [force, torque, to_exit] = match pulls {
+        Pulls::Positions(forces) => {
+            for (index, (step, sum)) in group.steps.iter().zip(&mut *sums).enumerate() {
+                group.prefetch(ahead, index, Cache::Second);
+                [sum[0], sum[1], sum[2]] = resolve(axes, group.gather_points(step, forces));
+            }
+            if group.levels <= FEW_LEVELS {
+                sum_from_leaves::<S, T, FEW_LEVELS, false>(group, oriented, sums, ahead)
+            } else {
+                sum_from_leaves::<S, T, LEVELS, false>(group, oriented, sums, ahead)
+            }
+        }
+        Pulls::Frames(frames) => {
+            for (index, (step, sum)) in group.steps.iter().zip(&mut *sums).enumerate() {
+                group.prefetch(ahead, index, Cache::Second);
+                *sum = pull_on_frames(group, step, (internal, frames), axes, &oriented[index]);
+            }
+            sum_from_leaves::<S, T, LEVELS, true>(group, oriented, sums, ahead)
+        }
+    };
+    [compose(axes, force), compose(axes, torque), compose(axes, to_exit)]
+}
+
+/// `sums` starts with the nodes' own forces, and with their own torques if `TORQUES` is set.
+#[inline(always)]
+fn sum_from_leaves<S: Simd, T: Real, const LEVELS: usize, const TORQUES: bool>(
+    group: &Group<S, T>,
+    oriented: &[Oriented<S, T>],
+    sums: &mut [Wrenches<S, T>],
+    ahead: *const [T; 4],
+) -> [[Lanes<S, T>; 3]; 3] {
+    let zero = splat::<S, T>(group.simd, 0.0);
+    let mut forces = Stack::<S, T, 3, LEVELS>::new([zero; 3]);
+    let mut to_exit = [zero; 3];
+    for ((step, sum), &[length, a, b, c, ..]) in
+        group.steps.iter().zip(&mut *sums).zip(oriented).rev()
+    {
+        let force = forces.with_children(group, step, [sum[0], sum[1], sum[2]]);
+        forces.pass_up(group, step, force);
+        [sum[0], sum[1], sum[2]] = force;
+        to_exit =
+            select(group.mask(step, Set::TRUNK), add_scaled(to_exit, [a, b, c], length), to_exit);
+    }
+    let mut torques = Stack::<S, T, 3, LEVELS>::new([zero; 3]);
+    for (index, ((step, sum), &[length, a, b, c, ..])) in
+        group.steps.iter().zip(sums).zip(oriented).rev().enumerate()
+    {
+        group.prefetch(ahead, index, Cache::First);
+        let [x, y, z, own @ ..] = *sum;
+        // Adding a negative zero changes no number, so the compiler leaves it out.
+        let torque = torques.with_children(group, step, if TORQUES { own } else { [-zero; 3] });
+        [sum[3], sum[4], sum[5]] = torque;
+        torques.pass_up(group, step, add_cross(torque, scaled([a, b, c], length), [x, y, z]));
+    }
+    [forces.latest, torques.latest, to_exit]
+}
+
+/// The gradient with respect to a frame's axes is a torque on its node.
+#[inline(always)]
+fn pull_on_frames<S: Simd, T: Real>(
+    group: &Group<S, T>,
+    step: &Step,
+    (internal, frames): (Rows<T>, &[Frame<T>]),
+    axes: [Lanes<S, T>; 9],
+    &[_, a, b, c, d, e, f, ..]: &Oriented<S, T>,
+) -> Wrenches<S, T> {
+    let zero = splat::<S, T>(group.simd, 0.0);
+    let mut pulls = [[zero; 3]; 4];
+    for (column, pull) in pulls.iter_mut().enumerate() {
+        let [x, y, z, _] = group.gather(step, frames, |frame| &frame.columns[column]);
+        *pull = resolve(axes, [x, y, z]);
+    }
+
+    let [sine, cosine] = sin_cos::<S, T>(torsions(group, step, internal.nodes));
+    let (x_axis, hinge) = ([a, b, c], [d, e, f]);
+    let z_axis = add_scaled(scaled(hinge, cosine), cross(x_axis, hinge), sine);
+    let torque = add_cross(cross(x_axis, pulls[0]), cross(z_axis, x_axis), pulls[1]);
+    let ([x, y, z], [a, b, c]) = (pulls[3], add_cross(torque, z_axis, pulls[2]));
+    [x, y, z, a, b, c]
+}
+
+/// Resolves each node's wrench along the axes of its degrees of freedom. The nodes of the trunk also
+/// bear the force and the torque that hang from the exit. Meanwhile it asks for the rows at `ahead`.
 #[inline(always)]
 pub(super) fn project<S: Simd, T: Real>(
-    simd: S,
-    walk: &Walk,
-    internal: Rows<T>,
-    scratch: &Scratch<T>,
-    [gradient, rotation_gradient]: RowsOut<T>,
+    group: &Group<S, T>,
+    oriented: &[Oriented<S, T>],
+    sums: &[Wrenches<S, T>],
+    [carried_force, carried_torque]: [[Lanes<S, T>; 3]; 2],
+    output: Scatter<[T; 4]>,
+    ahead: *const [T; 4],
 ) {
-    let [mut rows, mut forces, mut torques] = [Block::default(); 3];
-    for run in walk.runs() {
-        let bond_bits = run.bond_bits();
-        let upcoming = Upcoming::new(gradient.as_ptr(), &run);
-        if run.kind != Kind::Twigs {
-            (0..run.len).for_each(|line| upcoming.prefetch(line));
-        }
-        let narrowed = forces.iter_mut().zip(torques.iter_mut());
-        for ((force, torque), wrench) in narrowed.zip(&scratch.wrenches[run.slots()]) {
-            (*force, *torque) =
-                (narrow_vector(widen(simd, wrench[0])), narrow_vector(widen(simd, wrench[1])));
-        }
-        for i in vectors::<S, T>(run.len) {
-            let rotation = load_columns(simd, &scratch.rotations[run.slot(i)..]);
-            let force = into_frame::<S, T>(rotation, load_columns(simd, &forces[i..]));
-            let torque = into_frame::<S, T>(rotation, load_columns(simd, &torques[i..]));
-            let row = bond_columns(simd, &run, i, 1, bond_bits >> i, internal);
-            store_columns(bond_gradient::<S, T>(row, force, torque), &mut rows[i..]);
-        }
-        for (index, row) in run.jumps() {
-            let slot = Slot::new(run.slot(index));
-            let [translation, rotation] = jump_gradient(
-                vector(internal.rotations[row.index()]),
-                scratch.rotation(slot),
-                scratch.wrench(slot),
-            );
-            rows[index] = narrow(translation.extend(0.0).into());
-            // SAFETY: each jump belongs to one tile.
-            unsafe { rotation_gradient.write(row.index(), narrow(rotation.extend(0.0).into())) };
-        }
-        for (&node, &row) in run.nodes().iter().zip(rows.iter()) {
-            // SAFETY: each node belongs to one tile.
-            unsafe { gradient.write(node.index(), row) };
-        }
+    let (mut to_exit, output) = ([splat::<S, T>(group.simd, 0.0); 3], output.cast::<[[T; 4]; 1]>());
+    for (index, ((step, oriented), sum)) in
+        group.steps.iter().zip(oriented).zip(sums).rev().enumerate()
+    {
+        group.prefetch(ahead, index, Cache::Second);
+        let ([length, a, b, c, d, e, f, parent_bond @ ..], [x, y, z, torque @ ..]) =
+            (*oriented, *sum);
+        let (bond, hinge, on_trunk) = ([a, b, c], [d, e, f], group.mask(step, Set::TRUNK));
+        let force = add_where(on_trunk, [x, y, z], carried_force);
+        let torque = add_where(on_trunk, torque, add_cross(carried_torque, to_exit, carried_force));
+        let arm = scaled(bond, length);
+        to_exit = add_where(on_trunk, to_exit, arm);
+        // The angle and the offset turn about the parent.
+        let about_parent = add_cross(torque, arm, force);
+        let row = [
+            dot(bond, force),
+            -dot(hinge, about_parent),
+            dot(bond, torque),
+            dot(parent_bond, about_parent),
+        ];
+        // SAFETY: each node belongs to one tile.
+        unsafe { group.scatter(step, row, output, 0) };
     }
-}
-
-/// The components of a vector along the axes of a frame whose quaternion has any length.
-#[inline(always)]
-pub(super) fn into_frame<S: Simd, T: Real>(
-    [x, y, z, w]: [Lanes<S, T>; 4],
-    [a, b, c, _]: [Lanes<S, T>; 4],
-) -> [Lanes<S, T>; 3] {
-    let axis = [x, y, z];
-    let scale = splat::<S, T>(w.token(), 2.0) / w.mul_add(w, dot(axis, axis));
-    let once = cross([a, b, c], axis);
-    let twice = cross(once, axis);
-    [
-        w.mul_add(once[0], twice[0]).mul_add(scale, a),
-        w.mul_add(once[1], twice[1]).mul_add(scale, b),
-        w.mul_add(once[2], twice[2]).mul_add(scale, c),
-    ]
-}
-
-/// A bonded node's row of the gradient, from its subtree's force and torque in its own frame.
-#[inline(always)]
-fn bond_gradient<S: Simd, T: Real>(
-    [length, angle, torsion, _]: [Lanes<S, T>; 4],
-    force: [Lanes<S, T>; 3],
-    torque: [Lanes<S, T>; 3],
-) -> [Lanes<S, T>; 4] {
-    let [angle_sine, angle_cosine] = sin_cos::<S, T>(angle);
-    let [torsion_sine, torsion_cosine] = sin_cos::<S, T>(torsion);
-    // The angle and the offset turn about the parent.
-    let about_y = (-length).mul_add(force[2], torque[1]);
-    let about_z = length.mul_add(force[1], torque[2]);
-    let in_plane = torsion_sine.mul_sub(about_z, torsion_cosine * about_y);
-    let normal = torsion_sine.mul_add(about_y, torsion_cosine * about_z);
-    [force[0], -normal, torque[0], angle_sine.mul_sub(in_plane, angle_cosine * torque[0])]
-}
-
-/// The gradient with respect to a jump's translation and to its rotation vector `turn`.
-fn jump_gradient(turn: DVec3, frame: DQuat, wrench: Wrench) -> [DVec3; 2] {
-    let (force, torque) = (frame.conjugate() * wrench.force, frame.conjugate() * wrench.torque);
-    // The transposed right Jacobian of the rotation vector; by its series where the terms cancel.
-    let (angle, square) = (turn.length(), turn.length_squared());
-    let (first, second) = if square < 1e-4 {
-        (0.5 - square / 24.0 * (1.0 - square / 30.0), (1.0 - square / 20.0) / 6.0)
-    } else if square.is_finite() {
-        (2.0 * (0.5 * angle).sin().powi(2) / square, (1.0 - angle.sin() / angle) / square)
-    } else {
-        (0.0, 0.0)
-    };
-    let across = turn.cross(torque);
-    [rotation_from_vector(turn) * force, torque + first * across + (second * turn).cross(across)]
 }

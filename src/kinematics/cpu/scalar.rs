@@ -5,7 +5,7 @@ use super::axes::{Axes, Turn};
 use super::call::{Call, NODES, ROTATIONS};
 use super::number::{Scalar, Vector};
 use super::walk::{CARRY_SLOT, FIRST_IMPORT_SLOT, Visit};
-use super::{Part, Tile, map_indices};
+use super::{Part, map_indices};
 use crate::kinematics::Real;
 use crate::kinematics::index::{Numbered, Slot};
 
@@ -42,14 +42,15 @@ fn place<T: Real, N: Scalar>(call: &Call<T>, visit: Visit, parent: &Axes<N>) -> 
 /// Every slot of a tile, from the axes of those before its own.
 fn place_tile<T: Real, N: Scalar>(
     call: &Call<T>,
-    tile: &Tile,
+    (visits, slot_count): &(Vec<Visit>, usize),
     entries: &[Axes<N>],
 ) -> Vec<Placed<N>> {
-    let mut placed = Vec::with_capacity(tile.walk.own_slots().end);
     let zero = Vector::default();
+    let mut placed = Vec::with_capacity(*slot_count);
     placed.extend(entries.iter().map(|&axes| Placed { axes, step: zero, hinge: zero }));
-    for visit in tile.walk.visits() {
-        placed.push(place(call, visit, &placed[visit.parent.index()].axes));
+    placed.resize(*slot_count, placed[0]);
+    for &visit in visits {
+        placed[visit.slot.index()] = place(call, visit, &placed[visit.parent.index()].axes);
     }
     placed
 }
@@ -58,9 +59,10 @@ impl Part {
     /// Writes the rates of the frames if `frames` is set, and otherwise those of the positions.
     pub(super) fn scalar_tangent<T: Real, N: Scalar>(&self, call: &Call<T>, frames: bool) {
         self.descend::<(Axes<N>, Screw<N>)>(|tile, entries, wanted| {
-            let mut states = Vec::with_capacity(tile.walk.own_slots().end);
-            states.extend_from_slice(entries);
-            for visit in tile.walk.visits() {
+            let (visits, slot_count) = tile.walk.visits();
+            let mut states = entries.to_vec();
+            states.resize(slot_count, entries[0]);
+            for visit in visits {
                 let (parent, [spin, velocity]) = states[visit.parent.index()];
                 let Placed { axes, step, hinge } = place(call, visit, &parent);
                 let rates @ [stretch, bend, twist, swing] = call.second(NODES, visit.node.index());
@@ -73,7 +75,7 @@ impl Part {
                     let spin = spin + parent.x * swing + hinge * bend;
                     [spin + axes.x * twist, velocity + spin.cross(step) + axes.x * stretch]
                 };
-                states.push((axes, own));
+                states[visit.slot.index()] = (axes, own);
                 let node = visit.node.index();
                 if frames {
                     let columns =
@@ -94,8 +96,11 @@ impl Part {
     /// The second input is a gradient with respect to the frames if `frames` is set.
     pub(super) fn scalar_gradient<T: Real, N: Scalar>(&self, call: &Call<T>, frames: bool) {
         let entries = self.descend(|tile, entries: &[Axes<N>], wanted: &[Slot]| {
-            let placed =
-                if wanted.is_empty() { Vec::new() } else { place_tile(call, tile, entries) };
+            let placed = if wanted.is_empty() {
+                Vec::new()
+            } else {
+                place_tile(call, &tile.walk.visits(), entries)
+            };
             wanted.iter().map(|slot| placed[slot.index()].axes).collect()
         });
         let mut imports =
@@ -106,7 +111,8 @@ impl Part {
                 let mut carry = Screw::default();
                 let step = |index: usize| {
                     let tile = &self.tiles[index];
-                    let mut wrenches = vec![Screw::default(); tile.walk.own_slots().end];
+                    let visits = tile.walk.visits();
+                    let mut wrenches = vec![Screw::default(); visits.1];
                     for (slot, own) in &tile.export_slots {
                         wrenches[slot.index()] =
                             imports[own.clone()].iter().copied().fold(Screw::default(), sum);
@@ -116,8 +122,8 @@ impl Part {
                     }
                     ascend(
                         call,
-                        tile,
-                        &place_tile(call, tile, &entries[index]),
+                        &visits.0,
+                        &place_tile(call, &visits, &entries[index]),
                         &mut wrenches,
                         frames,
                     );
@@ -139,13 +145,13 @@ impl Part {
 /// Sums the wrenches from the leaves up, and resolves each along its node's degrees of freedom.
 fn ascend<T: Real, N: Scalar>(
     call: &Call<T>,
-    tile: &Tile,
+    visits: &[Visit],
     placed: &[Placed<N>],
     wrenches: &mut [Screw<N>],
     frames: bool,
 ) {
-    let visits = Vec::from_iter(tile.walk.visits());
-    for (slot, visit) in tile.walk.own_slots().zip(visits).rev() {
+    for visit in visits.iter().rev() {
+        let slot = visit.slot.index();
         let (Placed { axes, step, hinge }, node) = (placed[slot], visit.node.index());
         let own = if frames {
             let [x, y, z, force] =

@@ -11,7 +11,7 @@ pub(super) struct Scatter<'a, T> {
     slice: PhantomData<&'a mut [T]>,
 }
 
-// SAFETY: the only access is by `write` and `slice`, whose callers promise that threads use distinct elements.
+// SAFETY: the only access is by `unsafe` code, whose authors promise that threads use distinct elements.
 unsafe impl<T: Send> Sync for Scatter<'_, T> {}
 
 impl<'a, T: Copy> Scatter<'a, T> {
@@ -20,6 +20,7 @@ impl<'a, T: Copy> Scatter<'a, T> {
     }
 
     /// The same memory, as items of several elements.
+    #[inline(always)]
     pub fn cast<V: bytemuck::Pod>(self) -> Scatter<'a, V>
     where
         T: bytemuck::Pod,
@@ -32,6 +33,13 @@ impl<'a, T: Copy> Scatter<'a, T> {
 
     /// For prefetching.
     pub fn as_ptr(&self) -> *const T {
+        self.start
+    }
+
+    /// The address of the first element, for a caller that checks once that there are `count`.
+    #[inline(always)]
+    pub fn start_of(&self, count: usize) -> *mut T {
+        assert!(count <= self.len);
         self.start
     }
 

@@ -5,91 +5,147 @@
 
 use fearless_simd::dispatch;
 use fearless_simd::prelude::*;
-use glam::DQuat;
+use glam::{DQuat, DVec3};
 
 use super::axes::Turn;
 use super::call::{Call, NODES};
-use super::gradient::moment;
-use super::lanes::{Block, narrow, narrow_vector, vectors, widen};
+use super::join::{ByLane, join_rotations, moment};
+use super::lanes::{Lanes, add_cross, add_scaled, compose, scaled, splat, widen};
 use super::number::Vector;
-use super::orient::{Orienter, along_x, bond_columns, vector};
-use super::project::into_frame;
+use super::orient::{Bond, orient, vector};
+use super::prefetch::Cache;
 use super::scatter::Scatter;
-use super::scratch::Scratch;
-use super::transpose::{load_columns, store_columns};
-use super::trigonometry::sin_cos;
-use super::walk::Walk;
+use super::scratch::{Pose, Scratch, unit};
+use super::walk::{Kind, Walk};
 use super::{Part, Rows};
 use crate::kinematics::Real;
-use crate::kinematics::index::{Numbered, Slot};
+use crate::kinematics::index::{Node, Numbered, RotationRow, Slot};
+
+/// Within a stretch: a node's bond's direction, its spin, its velocity and its position.
+type State<S, T> = [Lanes<S, T>; 12];
 
 impl Part {
-    /// The twists take the place of the wrenches in the scratch.
     pub(super) fn find_velocities<T: Real>(&self, call: &Call<T>) {
         let (rows, output) = ([call.input, call.second].map(Call::rows), call.items()[NODES]);
-        self.descend::<(DQuat, [[f64; 4]; 2])>(|tile, entries, wanted| {
+        self.descend::<(Pose, [[f64; 4]; 2])>(|tile, entries, wanted| {
             Scratch::with(|scratch| {
-                for (slot, (rotation, twist)) in entries.iter().enumerate() {
-                    (scratch.rotations[slot], scratch.wrenches[slot]) =
-                        (narrow(rotation.to_array()), *twist);
-                }
+                scratch.enter(&tile.walk, entries.iter().map(|entry| entry.0));
+                scratch.screws.iter_mut().zip(entries).for_each(|(twist, entry)| *twist = entry.1);
                 dispatch!(self.level, simd => add_twists(simd, &tile.walk, rows, scratch, output));
-                let state = |&slot: &Slot| (scratch.rotation(slot), scratch.wrenches[slot.index()]);
+                let state = |slot: &Slot| {
+                    let rotation = unit(scratch.rotations[slot.index()]);
+                    (Pose { rotation, position: DVec3::ZERO }, scratch.screws[slot.index()])
+                };
                 wanted.iter().map(state).collect()
             })
         });
     }
 }
 
+/// Leaves the rotation and twist of every slot in `scratch`, which has those of the slots before the walk's own.
 #[inline(always)]
 fn add_twists<S: Simd, T: Real>(
     simd: S,
     walk: &Walk,
-    [internal, rates]: [Rows<T>; 2],
-    scratch: &mut Scratch<T>,
+    rows @ [internal, rates]: [Rows<T>; 2],
+    scratch: &mut Scratch,
     output: Scatter<[T; 3]>,
 ) {
-    let mut orienter = Orienter::new(simd, internal);
-    // What each joint adds to its parent's twist.
-    let [mut spins, mut slides] = [Block::<[T; 4]>::default(); 2];
-    for run in walk.runs() {
-        let (steps, bond_bits) = (orienter.orient(&run, scratch), run.bond_bits());
-        for i in vectors::<S, T>(run.len) {
-            let [_, angle, torsion, _] = bond_columns(simd, &run, i, 1, bond_bits >> i, internal);
-            let [stretch, bend, twist, swing] = run.gather_by_node(simd, i, 1, rates.nodes);
-            let ([angle_sine, angle_cosine], [sine, cosine]) =
-                (sin_cos::<S, T>(angle), sin_cos::<S, T>(torsion));
-            let in_plane = angle_sine * swing;
-            let (about_y, about_z) =
-                (-sine.mul_add(bend, cosine * in_plane), sine.mul_sub(in_plane, cosine * bend));
-            let local = [twist - angle_cosine * swing, about_y, about_z, twist];
-            let rotation @ [x, y, z, w] = load_columns(simd, &scratch.rotations[run.slot(i)..]);
-            let [a, b, c] = into_frame::<S, T>([x, y, z, -w], local);
-            let slide = along_x::<S, T>(rotation, stretch);
-            store_columns([a, b, c, slide[3]], &mut spins[i..]);
-            store_columns(slide, &mut slides[i..]);
+    let Scratch { rotations, screws: twists, records, .. } = scratch;
+    let mut start = [splat::<S, T>(simd, 0.0); 12];
+    start[0] = splat::<S, T>(simd, 1.0);
+
+    for group in walk.groups::<S, T>(simd) {
+        let records = records.take::<S, T, 6>(simd, group.steps.len());
+        let (rotation, exit) = orient(
+            &group,
+            internal.nodes,
+            records,
+            start,
+            #[inline(always)]
+            |step| group.prefetch_ahead(rates.nodes.as_ptr(), step),
+            #[inline(always)]
+            |step, bond, parent, record| {
+                group.prefetch(output.as_ptr(), step, Cache::First);
+                let own =
+                    follow(bond, group.gather(&group.steps[step], rates.nodes, |row| row), parent);
+                record.copy_from_slice(&own[6..]);
+                own
+            },
+        );
+
+        let axes = join_rotations(&group, rotation, internal, rotations);
+        let mut exits = [ByLane::<S, T>::new(simd); 3];
+        for (lanes, &local) in exits.iter_mut().zip(&exit.as_chunks().0[1..]) {
+            *lanes = ByLane::of(compose(axes, local));
         }
-        for (index, row) in run.jumps() {
-            let parent = scratch.rotation(run.parents()[index]);
-            let [turn, rate] =
-                [internal, rates].map(|own| vector(own.rotations[row.index()]).to_array());
-            let Vector(x, y, z) = Turn::<f64>::new(turn.into()).left_jacobian(rate.into());
-            let spin = parent * glam::DVec3::new(x, y, z);
-            // A jump turns about its own node, so its step must not swing with it.
-            let slide = parent * vector(rates.nodes[run.nodes()[index].index()])
-                - spin.cross(vector(steps[index]));
-            (spins[index], slides[index]) =
-                [spin, slide].map(|own| narrow(own.extend(0.0).into())).into();
+        let [mut spins, mut velocities] = [ByLane::<S, T>::new(simd); 2];
+        for (slot, piece) in group.pieces() {
+            let [spin, velocity] = twists[piece.parent.index()];
+            let (spin, velocity) = (widen(simd, spin), widen(simd, velocity));
+            let [turning, slide, step] = match piece.kind {
+                Kind::Jump(node, row) => {
+                    let [a, b, c] =
+                        jump_motion(node, row, rows, unit(rotations[piece.parent.index()]));
+                    [widen(simd, a), widen(simd, b), widen(simd, c)]
+                }
+                Kind::Stretch(lane) => {
+                    spins.set(lane, spin);
+                    velocities.set(lane, velocity);
+                    [exits[0].get(lane), exits[1].get(lane), exits[2].get(lane)]
+                }
+            };
+            let velocity @ [x, y, z, _] = *(velocity + (slide + moment(spin, step)));
+            twists[slot] = [*(spin + turning), velocity];
+            if let Kind::Jump(node, _) = piece.kind {
+                // SAFETY: each node belongs to one tile.
+                unsafe { output.write(node.index(), [x, y, z].map(T::from_f64)) };
+            }
         }
-        for (i, (node, parent)) in run.nodes().iter().zip(run.parents()).enumerate() {
-            let [spin, velocity] = scratch.wrenches[parent.index()];
-            let spin = widen(simd, spin) + widen(simd, spins[i]);
-            let gain = widen(simd, slides[i]) + moment(spin, widen(simd, steps[i]));
-            let velocity = widen(simd, velocity) + gain;
-            scratch.wrenches[run.slot(i)] = [*spin, *velocity];
-            let [x, y, z, _] = narrow_vector(velocity);
-            // SAFETY: each node belongs to one tile.
-            unsafe { output.write(node.index(), [x, y, z]) };
+
+        let (spin, velocity) = (spins.vectors(), velocities.vectors());
+        // SAFETY: each node belongs to one tile.
+        unsafe {
+            group.scatter_points(
+                records,
+                output,
+                #[inline(always)]
+                |&[x, y, z, position @ ..]| {
+                    let [x, y, z] =
+                        add_cross(compose(axes, [x, y, z]), spin, compose(axes, position));
+                    [x + velocity[0], y + velocity[1], z + velocity[2]]
+                },
+            );
         }
     }
+}
+
+/// The states of a step's nodes, from the rates of their rows and from their parents' states.
+#[inline(always)]
+fn follow<S: Simd, T: Real>(
+    bond: Bond<S, T>,
+    [lengthen, bend, twist, swing]: [Lanes<S, T>; 4],
+    parent: State<S, T>,
+) -> State<S, T> {
+    let (parent, along) = (parent.as_chunks().0, bond.bent.x_axis());
+    let [parent_bond, spin, velocity, position] = [parent[0], parent[1], parent[2], parent[3]];
+    let spin = add_scaled(add_scaled(spin, parent_bond, swing), bond.bent.z_axis(), -bend);
+    let velocity =
+        add_cross(add_scaled(velocity, along, lengthen), spin, scaled(along, bond.length));
+    let [[a, b, c], [d, e, f], [g, h, i], [x, y, z]] =
+        [along, add_scaled(spin, along, twist), velocity, add_scaled(position, along, bond.length)];
+    [a, b, c, d, e, f, g, h, i, x, y, z]
+}
+
+/// The spin and the velocity that a jump adds, and the vector to it from its parent.
+fn jump_motion<T: Real>(
+    node: Node,
+    row: RotationRow,
+    [internal, rates]: [Rows<T>; 2],
+    parent: DQuat,
+) -> [[f64; 4]; 3] {
+    let [turn, rate] = [internal, rates].map(|own| vector(own.rotations[row.index()]).to_array());
+    let Vector(x, y, z) = Turn::<f64>::new(turn.into()).left_jacobian(rate.into());
+    let [slide, step] = [rates, internal].map(|own| vector(own.nodes[node.index()]));
+    [DVec3::new(x, y, z), slide, step].map(|own| (parent * own).extend(0.0).into())
 }

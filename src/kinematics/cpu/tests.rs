@@ -5,8 +5,10 @@ use glam::{DMat4, DVec3};
 
 use super::gradient::Pulls;
 use super::scatter::Scatter;
-use super::walk::Kind;
+use super::stack::FEW_LEVELS;
+use super::walk::{CARRY_SLOT, Kind};
 use super::{Part, Rows, RowsOut};
+use crate::kinematics::index::Numbered;
 use crate::kinematics::{Dof, Forest, Frame, Joint, Real};
 
 fn levels() -> Vec<Level> {
@@ -27,10 +29,13 @@ fn noise(seed: usize) -> f64 {
     ((seed as f64).powi(2).sin() as f32).into()
 }
 
-/// Side chains, jumps, a branch of a later generation, a chain of several tiles and small trees.
+/// Side chains, jumps, a branch of a later generation, a chain of several tiles, small trees, a binary
+/// tree and a star.
 fn forest() -> Forest {
     let joint = |node: usize| {
         let parent = match node % 8 {
+            _ if node > 21_300 => 21_300,
+            _ if node > 21_003 => 21_003 + (node - 21_004) / 2,
             _ if node == 0 || node > 20_000 && node.is_multiple_of(88) => return Joint::Root,
             _ if node == 2000 => 9,
             0 => node - 6,
@@ -40,7 +45,7 @@ fn forest() -> Forest {
         };
         if node.is_multiple_of(101) { Joint::Jump(parent) } else { Joint::Bond(parent) }
     };
-    Forest::new((0..21_003).map(joint)).expect("parents come before their children")
+    Forest::new((0..21_500).map(joint)).expect("parents come before their children")
 }
 
 /// Some torsions need wrapping.
@@ -110,9 +115,13 @@ fn check<T: Real>(tolerance: f64) {
     let forest = forest();
     let (mut plan, internal) = (Part::new(forest.trees()), internal(&forest));
     assert!(plan.generations.len() > 1 && plan.tiles.iter().any(|tile| tile.continues));
-    for kind in [Kind::Trunk, Kind::Chain, Kind::Twigs] {
-        assert!(plan.tiles[0].walk.runs().any(|run| run.kind == kind));
-    }
+    let walks = || plan.tiles.iter().map(|tile| &tile.walk);
+    let levels_used =
+        || walks().flat_map(|walk| &walk.bundles).map(|bundle| usize::from(bundle.levels));
+    assert!(levels_used().any(|it| it <= FEW_LEVELS) && levels_used().any(|it| it > FEW_LEVELS));
+    assert!(
+        walks().flat_map(|walk| &walk.pieces).any(|piece| matches!(piece.kind, Kind::Jump(..)))
+    );
     let positions = serial_positions(&forest, &internal);
     let frames = serial_frames(&forest, &internal);
     let forces: Vec<_> = (0..positions.len()).map(|i| [1, 2, 3].map(|k| noise(k * i))).collect();
@@ -166,4 +175,43 @@ fn every_instruction_set_holds_in_f32() {
 #[test]
 fn every_instruction_set_holds_in_f64() {
     check::<f64>(1e-12);
+}
+
+/// The passes index rows by a walk's nodes without checks, and trust its stack to find their parents.
+#[test]
+fn walks_have_every_node_once_and_after_its_parent() {
+    let mut forests = vec![forest()];
+    for (count, reach) in
+        [(1, 1), (2, 1), (40, 3), (700, 2), (700, 5), (3000, 12), (3000, 3000), (40_000, 4)]
+    {
+        let joint = |node: usize| {
+            let parent = || node - 1 - (1e6 * noise(node)).abs() as usize % reach.min(node);
+            match node {
+                0 => Joint::Root,
+                _ if node.is_multiple_of(157) => Joint::Jump(parent()),
+                _ => Joint::Bond(parent()),
+            }
+        };
+        forests
+            .push(Forest::new((0..count).map(joint)).expect("parents come before their children"));
+    }
+    for forest in forests {
+        let (mut seen, mut carry, mut exports) = (Vec::new(), None, Vec::new());
+        for tile in &Part::new(forest.trees()).tiles {
+            let (visits, slot_count) = tile.walk.visits();
+            let mut slots = Vec::from_iter(tile.walk.entries(carry, &exports));
+            assert_eq!(slots[CARRY_SLOT.index()].is_some(), tile.continues);
+            slots.resize(slot_count, None);
+            for visit in visits {
+                let node = visit.node.index();
+                assert_eq!(slots[visit.parent.index()], forest.joint(node).parent());
+                assert_eq!(slots[visit.slot.index()].replace(node), None);
+                seen.push(node);
+            }
+            carry = tile.exit.as_ref().and_then(|exit| slots[exit.slot.index()]);
+            exports.extend(tile.export_slots.iter().map(|export| slots[export.0.index()]));
+        }
+        seen.sort_unstable();
+        assert!(seen.into_iter().eq(0..forest.node_count()));
+    }
 }

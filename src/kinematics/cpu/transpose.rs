@@ -3,6 +3,8 @@
 //! Rows move in parts of 128 bits, straight between memory and their place in a vector. What
 //! remains is to transpose within those parts, where shuffles are cheapest.
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x16, u8x32, u8x64};
 
@@ -33,27 +35,32 @@ pub(super) fn load_columns<S: Simd, T: Real>(simd: S, rows: &[[T; 4]]) -> [Lanes
 /// The reverse of [`load_columns`].
 #[inline(always)]
 pub(super) fn store_columns<S: Simd, T: Real>(columns: [Lanes<S, T>; 4], rows: &mut [[T; 4]]) {
-    store_columns_apart(columns, 1, rows);
+    let rows = &mut rows[..Lanes::<S, T>::LEN];
+    scatter(columns, |lane, range, numbers| rows[lane][range].copy_from_slice(numbers));
 }
 
-/// As [`store_columns`], into every `stride`th row.
+/// The reverse of [`gather`]. `write` takes a lane, a range of columns and their numbers. For each
+/// column, the lanes come from the last to the first.
 #[inline(always)]
-pub(super) fn store_columns_apart<S: Simd, T: Real>(
+pub(super) fn scatter<S: Simd, T: Real>(
     columns: [Lanes<S, T>; 4],
-    stride: usize,
-    rows: &mut [[T; 4]],
+    mut write: impl FnMut(usize, Range<usize>, &[T]),
 ) {
-    let rows = &mut rows[..=stride * (Lanes::<S, T>::LEN - 1)];
     let [a, b, c, d] = transposed(columns);
-    store_parts(a, 0, stride, rows);
-    store_parts(b, 1, stride, rows);
-    store_parts(c, 2, stride, rows);
-    store_parts(d, 3, stride, rows);
+    let vectors = [parts(a), parts(b), parts(c), parts(d)];
+    for part in (0..size_of_val(&a) / 16).rev() {
+        for index in (0..4).rev() {
+            let ((lane, columns), mut numbers) = (origin::<T>(index, part), [T::default(); 4]);
+            let numbers = &mut numbers[..columns.len()];
+            vectors[index][part].store_slice(bytemuck::cast_slice_mut(numbers));
+            write(lane, columns, numbers);
+        }
+    }
 }
 
 /// The lane and the columns that `part` of vector number `index` holds before it is transposed.
 #[inline(always)]
-fn origin<T>(index: usize, part: usize) -> (usize, std::ops::Range<usize>) {
+fn origin<T>(index: usize, part: usize) -> (usize, Range<usize>) {
     let width = 16 / size_of::<T>();
     let column = index / width * width;
     (part * width + index % width, column..column + width)
@@ -81,30 +88,20 @@ fn gather_parts<'a, S: Simd, T: Real>(
     recast(half.combine(third.combine(u8x16::from_slice(simd, numbers(3)))))
 }
 
+/// A vector's parts, repeated if it has fewer than four.
 #[inline(always)]
-fn store_parts<S: Simd, T: Real>(
-    vector: Lanes<S, T>,
-    index: usize,
-    stride: usize,
-    rows: &mut [[T; 4]],
-) {
-    let parts: &[u8x16<S>] = match size_of_val(&vector) {
-        16 => &[recast(vector)],
-        32 => &<[_; 2]>::from(recast::<S, u8x32<S>>(vector).split()),
-        _ => {
-            let (low, high) = recast::<S, u8x64<S>>(vector).split();
-            &[low.split().0, low.split().1, high.split().0, high.split().1]
-        }
+fn parts<S: Simd>(vector: impl SimdBase<S>) -> [u8x16<S>; 4] {
+    let (low, high): (u8x32<S>, u8x32<S>) = match size_of_val(&vector) {
+        16 => return [recast(vector); 4],
+        32 => (recast(vector), recast(vector)),
+        _ => recast::<S, u8x64<S>>(vector).split(),
     };
-    for (part, numbers) in parts.iter().enumerate() {
-        let (lane, columns) = origin::<T>(index, part);
-        numbers.store_slice(bytemuck::cast_slice_mut(&mut rows[stride * lane][columns]));
-    }
+    [low.split().0, low.split().1, high.split().0, high.split().1]
 }
 
 /// The same bits as another vector of the same size.
 #[inline(always)]
-fn recast<S: Simd, To: SimdBase<S>>(vector: impl SimdBase<S>) -> To {
+pub(super) fn recast<S: Simd, To: SimdBase<S>>(vector: impl SimdBase<S>) -> To {
     To::from_bytes(To::ByteVector::from_slice(vector.token(), vector.to_bytes().as_slice()))
 }
 

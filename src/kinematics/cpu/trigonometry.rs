@@ -28,6 +28,33 @@ pub(crate) fn wrapped<T: Real>(angle: T) -> T {
     T::from_f64((angle - turns * (2.0 * PI)).clamp(-PI, PI))
 }
 
+/// The sum of two angles of a few turns at most, within [−π, π]. Adding zero to an angle that is
+/// already there changes no bit.
+#[inline(always)]
+pub(super) fn wrapped_sum<S: Simd, T: Real>(
+    first: Lanes<S, T>,
+    second: Lanes<S, T>,
+) -> Lanes<S, T> {
+    // A sum of this size has no bits left for a fraction, so it rounds to a whole number.
+    let digits = if size_of::<T>() == size_of::<f32>() {
+        f32::MANTISSA_DIGITS
+    } else {
+        f64::MANTISSA_DIGITS
+    };
+    let large = splat::<S, T>(first.token(), (3_u64 << (digits - 2)) as f64);
+    let turns = (first + second).mul_add(T::from_f64(0.5 / PI), large) - large;
+    let [coarse, fine] = [0, 1].map(|term| T::from_f64(-8.0 * T::QUARTER_PI[term].to_f64()));
+    turns.mul_add(coarse, first) + turns.mul_add(fine, second)
+}
+
+/// The sine and cosine of half of `angle`, which lies in [−π, π], both times a number from 1 to 1.12.
+/// A quaternion's length does not matter, and getting only the ratio right takes half of the terms.
+#[inline(always)]
+pub(super) fn half_direction<S: Simd, T: Real>(angle: Lanes<S, T>) -> [Lanes<S, T>; 2] {
+    let ([above, below], square) = (T::HALF_TANGENT, angle * angle);
+    [angle * polynomial(above, square), polynomial(below, square)]
+}
+
 /// The sine and cosine of half of `angle`, which lies in [−π, π].
 #[inline(always)]
 pub(crate) fn half_sin_cos<S: Simd, T: Real>(angle: Lanes<S, T>) -> [Lanes<S, T>; 2] {
