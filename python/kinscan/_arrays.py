@@ -94,3 +94,13 @@ def as_table(table: dict[str, Any]) -> dict[str, NDArray[Any]]:
         name: np.array(column, np.str_) if isinstance(column, list) else column
         for name, column in table.items()
     }
+
+
+def memory(array: NDArray[Any]) -> tuple[int, int]:
+    """The address and the size in bytes of a packed array."""
+    return array.ctypes.data, array.nbytes
+
+
+def spans(*arrays: NDArray[Any] | None) -> list[tuple[int, int] | None]:
+    """The `memory` of each array that is given."""
+    return [None if array is None else memory(array) for array in arrays]

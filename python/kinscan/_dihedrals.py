@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arrays import Indices, as_table, cached, check_shape, indices, packed
+from ._arrays import Indices, as_table, cached, check_shape, indices, memory, packed
 from ._forest import has_tensor
-from ._frames import Trajectory, memory, on_host, stack_and_boxes
+from ._frames import Trajectory, on_host, stack_and_boxes
 
 # How many lists a protein keeps. Each has a copy on every card that it has run on.
 KEPT_LISTS = 16

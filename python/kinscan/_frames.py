@@ -70,10 +70,6 @@ def stack_and_boxes(positions: ArrayLike, box: ArrayLike | None, atoms: int) -> 
     return points, boxes
 
 
-def memory(array: NDArray[Any]) -> tuple[int, int]:
-    return array.ctypes.data, array.nbytes
-
-
 class Frames(NamedTuple):
     """Frames of a trajectory."""
 

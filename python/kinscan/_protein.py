@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _bonds, _frames, _tables
-from ._arrays import Doubles, Indices, as_table, cached, check_type, doubles, frozen
+from ._arrays import Doubles, Indices, as_table, cached, check_type, doubles, frozen, memory
 from ._dihedrals import Measurer, chosen_names
 from ._forest import Forest
 from ._frames import Trajectory, on_host
@@ -249,7 +249,7 @@ class Protein(Versioned):
             raise ValueError("positions has a number that is not finite")
         if points.ndim == 2 and not is_stack:
             return self._native.with_positions(points.astype(np.float64)).write(path, None)
-        arrays = _frames.memory(points), _frames.memory(boxes)
+        arrays = memory(points), memory(boxes)
         return self._native.write(path, (points.itemsize == 8, arrays))
 
     @cached

@@ -1,12 +1,12 @@
 """Residue tensors in NumPy, and the checks of their shapes, which `kinscan.torch` shares."""
 
-from typing import Any, Literal, Protocol, overload
+from typing import Literal, Protocol, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._arrays import Reals, indices, packed, reals
+from ._arrays import Reals, indices, packed, reals, spans
 
 Convention = Literal["iupac", "alphafold"]
 
@@ -75,11 +75,6 @@ def check_measuring(shape: tuple[int, ...], mask: Shaped | None, positions: Shap
     if mask is not None:
         which_shape("mask", mask, (*shape, width), shape)
     return width
-
-
-def spans(*arrays: NDArray[Any] | None) -> list[tuple[int, int] | None]:
-    """Each array's address, and its size in bytes."""
-    return [None if array is None else (array.ctypes.data, array.nbytes) for array in arrays]
 
 
 def integers(name: str, value: ArrayLike) -> NDArray[np.int64]:

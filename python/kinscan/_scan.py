@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _native
-from ._arrays import check_shape, indices, packed, reals
-from ._residues import spans
+from ._arrays import check_shape, indices, packed, reals, spans
 
 Operator = Literal["sum", "product", "min", "max", "logsumexp", "matrix_product", "rigid_product"]
 # The operator, the kind of scan, whether it is reversed, the channels, the values' type, and the bytes

@@ -9,6 +9,7 @@ use once_cell::race::OnceBox;
 use super::encoding;
 use super::index::{Node, Numbered};
 use super::parts::Parts;
+use super::topology::stencil::Stencils;
 use super::topology::trees::Trees;
 #[cfg(doc)]
 use crate::Error;
@@ -215,7 +216,7 @@ impl Forest {
     /// parent's torsion. A root or jump has its translation. Its rotation vector takes the places of
     /// the three angles that the inverse pass always gives the same value.
     pub fn independent_indices(&self) -> Vec<usize> {
-        let (trees, stencils) = (self.trees(), &self.cpu_part().stencils);
+        let (trees, stencils) = (self.trees(), Stencils::new(self.trees()));
         let own = |node: Node| {
             let (row, parent) = (4 * node.index(), trees.parents[node]);
             let last = match () {
@@ -236,6 +237,17 @@ impl Forest {
             }
         }
         indices.into_flattened()
+    }
+
+    /// Every node, depth first. Roots and siblings ascend.
+    #[cfg(feature = "protein")]
+    pub(crate) fn depth_first(&self) -> Vec<usize> {
+        let (trees, mut order) = (self.trees(), Vec::with_capacity(self.node_count()));
+        let children = super::topology::children::Children::new(trees);
+        for &root in trees.jumps.iter().filter(|&&node| trees.is_root(node)) {
+            children.visit_subtree(root, |node| order.push(node.index()));
+        }
+        order
     }
 
     pub(super) fn from_trees(trees: Trees) -> Self {

@@ -32,6 +32,7 @@
 //! # Ok::<(), kinscan::Error>(())
 //! ```
 
+pub(crate) mod angles;
 mod batch;
 pub(crate) mod cpu;
 mod encoding;

@@ -13,6 +13,21 @@ pub trait Real:
     fn to_f64(self) -> f64;
 }
 
+/// A function that is generic over [`Real`], as a pointer of the type `$pointer<$real>`.
+///
+/// Generic code is compiled anew in each crate that calls it, and the passes are large: there is a copy
+/// for each instruction set. A function that is reached through this pointer is compiled only here.
+macro_rules! precompiled {
+    ($function:ident as $pointer:ident<$real:ty>) => {{
+        static SINGLE: $pointer<f32> = $function;
+        static DOUBLE: $pointer<f64> = $function;
+        let both: [&dyn std::any::Any; 2] = [&SINGLE, &DOUBLE];
+        let own = both.into_iter().find_map(<dyn std::any::Any>::downcast_ref::<$pointer<$real>>);
+        own.expect("`Real` is `f32` or `f64`")
+    }};
+}
+pub(crate) use precompiled;
+
 /// What `geometry.cuh` and `trigonometry.cuh` need to be told: `Real`, and the polynomials.
 pub(crate) fn cuda_prelude<T: Real>() -> String {
     prelude::<T>("Scalar")

@@ -1,35 +1,10 @@
 //! Distances and angles between points, also across the faces of a simulation box.
 
-use std::f64::consts::{PI, TAU};
+use glam::DVec3;
 
-use glam::{DQuat, DVec3};
-
+pub(crate) use crate::kinematics::angles::{angle, dihedral, rotation_vector, wrap};
 use crate::protein::periodic::Lattice;
 use crate::structure::Atom;
-
-/// The same angle in (−π, π].
-pub(crate) fn wrap(angle: f64) -> f64 {
-    // Just past π, the remainder rounds up to a whole turn.
-    if angle > -PI && angle <= PI { angle } else { PI - (PI - angle).rem_euclid(TAU) % TAU }
-}
-
-/// The IUPAC dihedral of three consecutive bond vectors.
-pub(crate) fn dihedral([first, middle, last]: [DVec3; 3]) -> f64 {
-    let normal = middle.cross(last);
-    wrap((middle.length() * first.dot(normal)).atan2(first.cross(middle).dot(normal)))
-}
-
-/// The axis times the angle, which is at most π. Unlike glam's, it is accurate for the least turns.
-pub(crate) fn rotation_vector(rotation: DQuat) -> DVec3 {
-    let sine = rotation.xyz().length();
-    let scale = if sine > 0.0 { 2.0 * sine.atan2(rotation.w.abs()) / sine } else { 0.0 };
-    rotation.xyz() * scale.copysign(rotation.w)
-}
-
-/// The angle between two vectors, accurate also near 0 and π.
-pub(crate) fn angle(first: DVec3, second: DVec3) -> f64 {
-    first.cross(second).length().atan2(first.dot(second))
-}
 
 /// No hydrogen bond, salt bridge or metal bond is longer, in ångströms. A record of one whose atoms are
 /// further apart speaks of another model, or is out of date.

@@ -1,5 +1,8 @@
 //! The `kinscan` command, run as a user runs it.
 
+#[path = "../common/angles.rs"]
+mod angles;
+
 mod bench;
 mod bonds;
 mod conversions;

@@ -146,6 +146,6 @@ pub fn degrees(protein: &Protein, torsion: &str) -> f64 {
 /// Three decimals in the coordinates leave a torsion about this uncertain.
 #[track_caller]
 pub fn assert_angle(found: f64, expected: f64) {
-    let apart = (found - expected + 180.0).rem_euclid(360.0) - 180.0;
+    let apart = crate::angles::difference(found.to_radians(), expected.to_radians()).to_degrees();
     assert!(apart.abs() < 0.2, "{found}° is not {expected}°");
 }

@@ -40,7 +40,8 @@ fn a_trajectory_has_the_torsions_of_the_same_conformers_as_models() {
             assert_eq!(found.is_empty(), expected.is_empty());
             // The models' positions are rounded to 0.001 Å.
             let [found, expected] = [found, expected].map(|cell| cell.parse().unwrap_or(0.0_f64));
-            assert!(((found - expected + 180.0).rem_euclid(360.0) - 180.0).abs() < 0.25);
+            let apart = crate::angles::difference(found.to_radians(), expected.to_radians());
+            assert!(apart.to_degrees().abs() < 0.25);
         }
     }
 }

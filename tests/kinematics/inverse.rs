@@ -1,7 +1,5 @@
 //! The inverse pass.
 
-use std::f64::consts::{PI, TAU};
-
 use anyhow::Result;
 use glam::DVec3;
 use kinscan::cuda::Device;
@@ -77,7 +75,7 @@ pub fn check_textbook(
             }
         }
         for difference in differences {
-            let wrapped = (difference + PI).rem_euclid(TAU) - PI;
+            let wrapped = crate::angles::difference(difference, 0.0);
             assert!(
                 wrapped.abs() <= tolerance,
                 "node {node}: {:?} is off by {wrapped:e}",

@@ -3,6 +3,8 @@
 #[macro_use]
 #[path = "../common/devices.rs"]
 mod devices;
+#[path = "../common/angles.rs"]
+mod angles;
 #[path = "../common/random.rs"]
 mod random;
 

@@ -1,5 +1,8 @@
 //! Tests of the protein layer, through its public interface.
 
+#[path = "../common/angles.rs"]
+mod angles;
+
 mod bonds;
 mod boxes;
 mod building;

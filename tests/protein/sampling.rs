@@ -1,7 +1,5 @@
 //! Random conformers.
 
-use std::f64::consts::{PI, TAU};
-
 use kinscan::cuda::Device;
 use kinscan::kinematics::Ensemble;
 use kinscan::protein::{Freedom, MoveMask, Sampler, StrainTally};
@@ -17,7 +15,7 @@ fn a_seed_repeats_exactly_and_the_noise_is_normal() {
     };
     assert_eq!(draw(7, 0.2), draw(7, 0.2));
     assert!(draw(7, 0.2).iter().zip(draw(8, 0.2)).all(|(one, other)| *one != other));
-    let noise = |(value, base): (&f64, f64)| ((value - base + PI).rem_euclid(TAU) - PI) / 0.2;
+    let noise = |(value, base): (&f64, f64)| crate::angles::difference(*value, base) / 0.2;
     let noise: Vec<f64> = draw(7, 0.2).iter().zip(draw(7, 0.0)).map(noise).collect();
     // Four standard errors of each moment of a standard normal.
     for (power, expected, variance) in [(1, 0.0, 1.0), (2, 1.0, 2.0), (4, 3.0, 96.0)] {

@@ -1,7 +1,5 @@
 //! Small structures to test on, and checks that do not rely on the code under test.
 
-use std::f64::consts::{PI, TAU};
-
 use glam::DVec3;
 use kinscan::kinematics::{Dof, Joint};
 use kinscan::protein::{BuildOptions, ClosureKind, Edit, Protein, Strain, TorsionId};
@@ -142,7 +140,7 @@ pub fn roots(protein: &Protein) -> usize {
 
 /// How far apart two angles are on the circle.
 pub fn apart(one: f64, other: f64) -> f64 {
-    ((one - other + PI).rem_euclid(TAU) - PI).abs()
+    crate::angles::difference(one, other).abs()
 }
 
 fn points<const N: usize>(structure: &Structure, atoms: [usize; N]) -> [DVec3; N] {

@@ -269,5 +269,5 @@ pub fn dot(one: &[f64], other: &[f64]) -> f64 {
 }
 
 pub fn angle_between(one: f64, other: f64) -> f64 {
-    ((one - other + PI).rem_euclid(2.0 * PI) - PI).abs()
+    crate::angles::difference(one, other).abs()
 }

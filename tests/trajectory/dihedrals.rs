@@ -1,7 +1,5 @@
 //! Stacks against the torsions of one protein at a time, on both devices.
 
-use std::f64::consts::{PI, TAU};
-
 use anyhow::Result;
 use kinscan::cuda::Device;
 use kinscan::kinematics::Real;
@@ -50,7 +48,7 @@ fn check(
     {
         assert_eq!(found.len(), expected.len());
         for (place, (found, expected)) in found.iter().zip(expected).enumerate() {
-            let is_near = ((found - expected + PI).rem_euclid(TAU) - PI).abs() < error;
+            let is_near = crate::angles::difference(*found, *expected).abs() < error;
             let agrees =
                 if expected.is_nan() { found.is_nan() } else { is_near && found.abs() < 3.15 };
             assert!(agrees, "angle {place} is {found}, and not {expected}");

@@ -4,6 +4,8 @@
 #[macro_use]
 #[path = "../common/devices.rs"]
 mod devices;
+#[path = "../common/angles.rs"]
+mod angles;
 
 mod arrays;
 mod dcd;

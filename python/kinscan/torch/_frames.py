@@ -8,6 +8,7 @@ from torch import Tensor
 from .._arrays import check_shape
 from .._dihedrals import Dihedrals
 from .._frames import LEAST_BOX_WIDTH, box_vectors, check_boxes
+from ._geometry import dihedral
 from ._tensors import check_reals, current_queue, is_plain, memory, packed, widened
 
 # In ångströms, as in the kernels. A shorter bond has no direction.
@@ -49,11 +50,7 @@ def by_operations(dihedrals: Dihedrals, positions: Tensor, boxes: Tensor | None)
     is_defined = is_possible & is_bent
     # With the axes in place of its bonds, an undefined torsion puts no NaN into the gradient.
     axes = torch.eye(3, dtype=bonds.dtype, device=bonds.device)
-    first, middle, last = bonds.where(is_defined[..., None, None], axes).unbind(-2)
-    before, after = torch.linalg.cross(first, middle), torch.linalg.cross(middle, last)
-    sine = middle.square().sum(-1).sqrt() * (first * after).sum(-1)
-    # Adding zero makes a sine of -0 positive, and so the angle π and not -π.
-    return torch.atan2(sine + 0.0, (before * after).sum(-1)).where(is_defined, torch.nan)
+    return dihedral(bonds.where(is_defined[..., None, None], axes)).where(is_defined, torch.nan)
 
 
 def image_steps(bonds: Tensor, boxes: Tensor) -> Tensor:

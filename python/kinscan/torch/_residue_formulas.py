@@ -14,6 +14,7 @@ from torch import Tensor
 
 from .. import _native
 from ._derivatives import register_table
+from ._geometry import dihedral
 
 N, CA, C, CB = 0, 1, 2, 4
 CHI1, CHIS = 3, 4
@@ -226,10 +227,7 @@ def torsions(
     # An undefined torsion is measured on fixed points, since its own may not be finite.
     fixed = torch.eye(4, 3, dtype=points.dtype, device=points.device)
     points = torch.where(defined[..., None, None], points, fixed)
-    first, middle, last = (points[..., 1:, :] - points[..., :-1, :]).unbind(-2)
-    before, after = torch.linalg.cross(first, middle), torch.linalg.cross(middle, last)
-    sine = middle.square().sum(-1).sqrt() * (first * after).sum(-1)
-    angles = torch.atan2(sine, (before * after).sum(-1))
+    angles = dihedral(points[..., 1:, :] - points[..., :-1, :])
     if convention == "alphafold":
         angles = angles + (torch.arange(7, device=angles.device) == 2).to(angles.dtype) * math.pi
     return torch.stack([angles.sin(), angles.cos()], -1) if pairs else angles

@@ -6,9 +6,10 @@ use fearless_simd::prelude::*;
 use super::lanes::{Block, Lanes, Mask, cross, dot, splat, vectors};
 use super::measure::{measure_bond, measure_jump};
 use super::transpose::{gather, store_columns};
-use super::trigonometry::{atan2, wrapped};
+use super::trigonometry::{atan2, dihedral};
 use super::{BLOCK, Part, RowsOut, map_indices};
 use crate::kinematics::Real;
+use crate::kinematics::angles::wrap;
 use crate::kinematics::index::{Node, Numbered};
 use crate::kinematics::topology::stencil::{NearStencil, REACH, Stencil};
 
@@ -39,7 +40,7 @@ impl Part {
             }
             for (row, shift) in rows.iter_mut().zip(shifts.iter().skip(start)) {
                 for column in 2..4 {
-                    row[column] = wrapped(row[column] + shift[column]);
+                    row[column] = wrap(row[column] + shift[column]);
                 }
             }
             for (entry, &jump) in (jump_start..).zip(&stencils.jumps[jump_start..jump_end]) {
@@ -164,9 +165,8 @@ fn measure_regular<S: Simd, T: Real>(
 
     let length = own_square.sqrt();
     let angle = atan2::<S, T>(plane_square.sqrt(), -dot(axis, own));
-    let torsion = atan2::<S, T>(length * dot(axis, child_plane), dot(own_plane, child_plane));
-    let offset =
-        atan2::<S, T>(axis_square.sqrt() * dot(sibling_plane, own), dot(sibling_plane, own_plane));
+    let torsion = dihedral::<S, T>(axis, length, [own_plane, child_plane]);
+    let offset = dihedral::<S, T>(own, axis_square.sqrt(), [own_plane, sibling_plane]);
     let zero = splat::<S, T>(simd, 0.0);
     let torsion = on_axis.select(splat::<S, T>(simd, std::f64::consts::PI), torsion);
     let offset = (on_axis | is_reference).select(zero, offset);

@@ -1,10 +1,9 @@
 //! The row of any one node, however degenerate its geometry. The twin of `measure.cuh`.
 
-use std::f64::consts::PI;
-
 use glam::{DQuat, DVec3};
 
 use crate::kinematics::Real;
+use crate::kinematics::angles::{angle, rotation_vector, wrap};
 use crate::kinematics::index::{Node, Numbered};
 use crate::kinematics::topology::stencil::{JumpStencil, Stencil};
 
@@ -42,7 +41,7 @@ impl Axes {
 
 pub(super) fn measure_bond<T: Real>(positions: &[[T; 3]], stencil: Stencil) -> [T; 4] {
     let axes = Axes::new(positions, stencil);
-    let angle = axes.parent.cross(axes.own).length().atan2(-axes.parent.dot(axes.own));
+    let angle = angle(-axes.parent, axes.own);
     let torsion = turn(axes.own, axes.own_plane, axes.child_plane);
     [
         T::from_f64(axes.length),
@@ -80,9 +79,7 @@ pub(super) fn measure_jump<T: Real>(
         translation = into_parent * (translation - point(positions, parent.node));
         rotation = into_parent * rotation;
     }
-    let sine = rotation.xyz().length();
-    let scale = if sine > 0.0 { 2.0 * sine.atan2(rotation.w.abs()) / sine } else { 0.0 };
-    let turn = rotation.xyz() * scale.copysign(rotation.w);
+    let turn = rotation_vector(rotation);
     [translation, turn].map(|vector| vector.extend(0.0).to_array().map(T::from_f64))
 }
 
@@ -112,6 +109,5 @@ fn normal(axis: DVec3, other: DVec3) -> DVec3 {
 
 /// The angle about `axis` between two unit vectors across it, in (−π, π].
 fn turn<T: Real>(axis: DVec3, from: DVec3, to: DVec3) -> T {
-    let angle = T::from_f64(from.cross(to).dot(axis).atan2(from.dot(to)) + 0.0);
-    if angle <= T::from_f64(-PI) { -angle } else { angle }
+    wrap(T::from_f64(from.cross(to).dot(axis).atan2(from.dot(to)) + 0.0))
 }

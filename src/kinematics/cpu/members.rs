@@ -8,15 +8,13 @@ use super::call::Call;
 use super::scatter::Scatter;
 use crate::kinematics::ensemble::Variation;
 use crate::kinematics::pass::{INPUTS, OUTPUT, Operand, Pass, Subject};
+use crate::kinematics::real::precompiled;
 use crate::kinematics::{Batch, Real};
 
 /// Fewer nodes than this are not worth handing to another thread.
 const LEAST_NODES: usize = 2048;
 
 /// Runs `pass` on `count` conformers. The slices have been checked, and `output` is not empty.
-///
-/// Generic code is compiled anew in each crate that calls it, and the passes are large: there is
-/// a copy for each instruction set. Reached through two plain functions, they are compiled once.
 pub(in crate::kinematics) fn run<T: Real>(
     subject: &Subject<T>,
     pass: Pass,
@@ -25,11 +23,7 @@ pub(in crate::kinematics) fn run<T: Real>(
     output: &mut [T],
 ) {
     type Run<T> = fn(&Subject<T>, Pass, usize, [&[T]; INPUTS], &mut [T]);
-    static SINGLE: Run<f32> = run_subject;
-    static DOUBLE: Run<f64> = run_subject;
-    let compiled: [&dyn std::any::Any; 2] = [&SINGLE, &DOUBLE];
-    let run = compiled.into_iter().find_map(<dyn std::any::Any>::downcast_ref::<Run<T>>);
-    run.expect("`Real` is `f32` or `f64`")(subject, pass, count, inputs, output);
+    precompiled!(run_subject as Run<T>)(subject, pass, count, inputs, output);
 }
 
 fn run_subject<T: Real>(

@@ -75,7 +75,7 @@ pub(super) struct Part {
     node_count: usize,
     tiles: Box<[Tile]>,
     generations: Box<[Range<usize>]>,
-    pub(super) stencils: Stencils,
+    stencils: Stencils,
     /// The [`inverse::coincidences`] of each block of nodes.
     coincidences: Box<[[u64; 3]]>,
 }

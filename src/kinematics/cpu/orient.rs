@@ -13,9 +13,10 @@ use super::group::Group;
 use super::lanes::{Lanes, splat};
 use super::rotation::Rotation;
 use super::stack::{FEW_LEVELS, Stack};
-use super::trigonometry::{half_direction, wrapped, wrapped_sum};
+use super::trigonometry::{half_direction, wrapped_sum};
 use super::walk::{LEVELS, Step};
 use crate::kinematics::Real;
+use crate::kinematics::angles::wrap;
 
 /// One step's nodes.
 #[derive(Clone, Copy)]
@@ -132,7 +133,7 @@ fn bond_columns<S: Simd, T: Real>(
 #[cold]
 fn wrap_lanes<T: Real>(angles: &mut [T], lanes: u64) {
     for (_, angle) in angles.iter_mut().enumerate().filter(|(lane, _)| lanes >> lane & 1 == 1) {
-        *angle = wrapped(*angle);
+        *angle = wrap(*angle);
     }
 }
 

@@ -4,7 +4,7 @@ use std::f64::consts::{PI, SQRT_2};
 
 use fearless_simd::prelude::*;
 
-use super::lanes::{Lanes, splat};
+use super::lanes::{Lanes, dot, splat};
 use crate::kinematics::Real;
 
 #[inline(always)]
@@ -14,18 +14,6 @@ fn polynomial<S: Simd, T: Real>(coefficients: &[T], x: Lanes<S, T>) -> Lanes<S, 
         sum = sum.mul_add(x, Lanes::<S, T>::splat(x.token(), coefficient));
     }
     sum
-}
-
-/// The same angle within [−π, π], which is the range that the polynomials cover.
-#[inline]
-pub(crate) fn wrapped<T: Real>(angle: T) -> T {
-    if angle >= T::from_f64(-PI) && angle <= T::from_f64(PI) {
-        return angle;
-    }
-    let angle = angle.to_f64();
-    let turns = (angle / (2.0 * PI)).round_ties_even();
-    // Only an angle whose last digit exceeds a turn can still be out of range.
-    T::from_f64((angle - turns * (2.0 * PI)).clamp(-PI, PI))
 }
 
 /// The sum of two angles of a few turns at most, within [−π, π]. Adding zero to an angle that is
@@ -92,4 +80,15 @@ pub(crate) fn atan2<S: Simd, T: Real>(y: Lanes<S, T>, x: Lanes<S, T>) -> Lanes<S
     let rest = eighths.mul_add(Lanes::<S, T>::splat(simd, fine), rest);
     let angle = eighths.mul_add(Lanes::<S, T>::splat(simd, coarse), rest);
     (y.simd_lt(zero) & angle.simd_lt(splat::<S, T>(simd, PI))).select(-angle, angle)
+}
+
+/// The dihedral of three consecutive bonds, from the first bond, the length of the second, and the cross
+/// products of the first with the second and of the second with the third.
+#[inline(always)]
+pub(crate) fn dihedral<S: Simd, T: Real>(
+    first: [Lanes<S, T>; 3],
+    length: Lanes<S, T>,
+    [before, after]: [[Lanes<S, T>; 3]; 2],
+) -> Lanes<S, T> {
+    atan2::<S, T>(length * dot(first, after), dot(before, after))
 }

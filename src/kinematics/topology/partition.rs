@@ -9,6 +9,7 @@
 
 use std::ops::Range;
 
+use super::children::Children;
 use super::trees::Trees;
 use crate::kinematics::index::{By, Node, Numbered, Rank};
 
@@ -129,7 +130,10 @@ impl Partition {
             for child in children.of(node).filter(|&child| child != next) {
                 if let Some(left) = room.checked_sub(trees.sizes[child]) {
                     room = left;
-                    self.add_branch(trees, children, child);
+                    children.visit_subtree(child, |node| {
+                        self.order.push(node);
+                        self.roles.push(Role::Branch);
+                    });
                 } else {
                     deferred.push(child);
                     self.imports.push(self.exports.len() as u32);
@@ -139,22 +143,6 @@ impl Partition {
                 self.exports.push(Export { node, imports: first_import..self.imports.len() });
             }
             (node, role) = (next, Role::Spine);
-        }
-    }
-
-    fn add_branch(&mut self, trees: &Trees, children: &Children, top: Node) {
-        let mut node = top;
-        loop {
-            self.order.push(node);
-            self.roles.push(Role::Branch);
-            let mut next = children.first[node];
-            while next == Node::NONE {
-                if node == top {
-                    return;
-                }
-                (next, node) = (children.next[node], trees.parents[node]);
-            }
-            node = next;
         }
     }
 
@@ -217,28 +205,5 @@ impl Partition {
             highest = highest.max(Some(order[size]));
         }
         clean.unwrap_or(any)
-    }
-}
-
-/// Each node's children, ascending.
-struct Children {
-    first: By<Node, Node>,
-    next: By<Node, Node>,
-}
-
-impl Children {
-    fn new(trees: &Trees) -> Self {
-        let [mut first, mut next] =
-            [(); 2].map(|()| By::from(vec![Node::NONE; trees.node_count()]));
-        for node in trees.nodes().rev() {
-            if let Some(parent) = trees.parents[node].some() {
-                next[node] = std::mem::replace(&mut first[parent], node);
-            }
-        }
-        Self { first, next }
-    }
-
-    fn of(&self, node: Node) -> impl Iterator<Item = Node> {
-        std::iter::successors(self.first[node].some(), |&child| self.next[child].some())
     }
 }

@@ -10,6 +10,7 @@ use super::Job;
 use super::spans::{self, Rows, Span};
 use super::turns::TurnList;
 use crate::kinematics::Real;
+use crate::kinematics::angles::dihedral_direction;
 use crate::residues::batch::{CHI1, TORSIONS};
 use crate::residues::kinds::{C, CA, N, O};
 use crate::residues::measure::{LEAST_SQUARE_BOND, LEAST_SQUARE_SINE, MOST_SQUARE_BOND};
@@ -46,8 +47,8 @@ impl Dihedral {
     /// Its sine and cosine, times the lengths of both normals.
     #[inline(always)]
     fn pair(&self) -> [f64; 2] {
-        let ([first, middle, _], [before, after]) = (self.bonds, self.normals);
-        [self.sign * middle.length() * first.dot(after), self.sign * before.dot(after)]
+        let [sine, cosine] = dihedral_direction(self.bonds, self.normals);
+        [self.sign * sine, self.sign * cosine]
     }
 
     /// The angle's gradient with respect to each atom, times `rate`.

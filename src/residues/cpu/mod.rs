@@ -11,8 +11,6 @@ mod residue;
 mod spans;
 mod turns;
 
-use std::any::Any;
-
 use fearless_simd::Level;
 
 use super::call::{Arrays, Call, Pass, row_lengths};
@@ -21,6 +19,7 @@ use super::{Angles, Convention, Width};
 use crate::cuda::Output;
 use crate::cuda::arrays::{slice, slice_mut};
 use crate::kinematics::Real;
+use crate::kinematics::real::precompiled;
 use spans::{Rows, Span};
 
 /// A checked call, with its inputs as slices.
@@ -50,13 +49,6 @@ pub(super) fn run<T: Real>(
     outputs: Arrays<Output<'_, T>>,
     defined: Option<Output<'_, u8>>,
 ) {
-    // Generic code is compiled anew in each crate that calls it, once for each instruction set.
-    // Reached through these pointers, it is compiled only here.
-    static SINGLE: Runner<f32> = run_pass;
-    static DOUBLE: Runner<f64> = run_pass;
-    let runners: [&dyn Any; 2] = [&SINGLE, &DOUBLE];
-    let runner = runners.into_iter().find_map(<dyn Any>::downcast_ref::<Runner<T>>);
-
     let job = Job {
         level: Level::new(),
         table: &KINDS,
@@ -73,7 +65,7 @@ pub(super) fn run<T: Real>(
         defined: defined.map(slice_mut),
         lengths: row_lengths(&call.residues),
     };
-    runner.expect("`Real` is `f32` or `f64`")(call.pass, &job, &spans::cut(call), rows);
+    precompiled!(run_pass as Runner<T>)(call.pass, &job, &spans::cut(call), rows);
 }
 
 fn run_pass<T: Real>(pass: Pass, job: &Job<'_, T>, spans: &[Span], rows: Rows<'_, T>) {

@@ -6,8 +6,9 @@ use fearless_simd::prelude::*;
 
 use super::Job;
 use crate::kinematics::Real;
+use crate::kinematics::angles::wrap;
 use crate::kinematics::cpu::lanes::{Lanes, MOST_LANES, load, splat, store};
-use crate::kinematics::cpu::trigonometry::{atan2, sin_cos, wrapped};
+use crate::kinematics::cpu::trigonometry::{atan2, sin_cos};
 use crate::residues::Angles;
 use crate::residues::batch::TORSIONS;
 use crate::residues::kinds::{BONDS, Turn};
@@ -84,7 +85,7 @@ impl TurnList {
     fn load_radians<S: Simd, T: Real>(&mut self, simd: S, angles: &[T]) {
         let vectors = self.resize::<S>(angles.len());
         for (own, angle) in self.sines.iter_mut().zip(angles) {
-            *own = wrapped(angle.to_f64());
+            *own = wrap(angle.to_f64());
         }
         for at in vectors {
             let [sine, cosine] = sin_cos::<S, f64>(load(simd, &self.sines[at..]));

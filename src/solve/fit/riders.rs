@@ -15,7 +15,6 @@ use crate::Result;
 use crate::kinematics::Dof;
 use crate::protein::topology::tree::Sets;
 use crate::protein::{BondKind, Protein};
-use crate::solve::minimiser::depth_first;
 use crate::structure::Superposition;
 
 /// The atoms around a rider are sought within this many ångströms, and failing that within twice as many.
@@ -34,7 +33,7 @@ pub(super) fn carry(
     let (structure, forest) = (protein.structure(), protein.forest());
     let mut roots = vec![0; positions.len()];
     let mut rides = vec![true; positions.len()];
-    for atom in depth_first(forest) {
+    for atom in forest.depth_first() {
         let root = forest.joint(atom).parent().map_or(atom, |parent| roots[parent]);
         let is_placed = atom != root || is_free(protein, free, atom, Dof::TranslationX);
         roots[atom] = root;

@@ -8,7 +8,6 @@ use crate::Result;
 use crate::kinematics::{Dof, Joint};
 use crate::protein::Protein;
 use crate::protein::geometry::dihedral;
-use crate::solve::minimiser::depth_first;
 use crate::structure::Superposition;
 
 /// A goal whose bond differs from the protein's by more than this, in ångströms, is too rough there
@@ -74,7 +73,7 @@ fn superpose_pieces(protein: &mut Protein, free: &[usize], goal: &[Option<DVec3>
     }
     let piece = |parent| Piece { parent, mobile: Vec::new(), wanted: Vec::new() };
     let (mut pieces, mut piece_of) = (vec![piece(0)], vec![0; goal.len()]);
-    for node in depth_first(protein.forest()) {
+    for node in protein.forest().depth_first() {
         piece_of[node] = protein.forest().joint(node).parent().map_or(0, |parent| piece_of[parent]);
         if is_free(protein, free, node, Dof::RotationX) {
             pieces.push(piece(piece_of[node]));

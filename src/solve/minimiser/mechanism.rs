@@ -47,22 +47,6 @@ pub(in crate::solve) struct Mechanism {
     pub(super) meetings: Vec<(usize, usize)>,
 }
 
-/// Every node, depth first.
-pub(in crate::solve) fn depth_first(forest: &Forest) -> Vec<usize> {
-    let count = forest.node_count();
-    let (mut first_child, mut next_sibling) = (vec![None; count + 1], vec![None; count]);
-    for node in (0..count).rev() {
-        next_sibling[node] =
-            first_child[forest.joint(node).parent().unwrap_or(count)].replace(node);
-    }
-    let (mut order, mut pending) = (Vec::with_capacity(count), Vec::from_iter(first_child[count]));
-    while let Some(node) = pending.pop() {
-        order.push(node);
-        pending.extend(next_sibling[node].into_iter().chain(first_child[node]));
-    }
-    order
-}
-
 impl Mechanism {
     /// Takes those of the rising indices `free` that move an atom that `matters`, or that a
     /// restraint needs in order to give way to them.
@@ -72,7 +56,7 @@ impl Mechanism {
         mut matters: Vec<bool>,
         restraints: Vec<Restraint>,
     ) -> Self {
-        let (forest, order) = (protein.forest(), depth_first(protein.forest()));
+        let (forest, order) = (protein.forest(), protein.forest().depth_first());
         let first = Self::moving(forest, &order, free, &matters);
         for restraint in &restraints {
             if first.separates(restraint) || restraint.stretch(protein.positions()).0.abs() > SLACK

@@ -16,7 +16,7 @@ use crate::Result;
 use crate::cuda::Device;
 use crate::kinematics::{Batch, Forest, Frame, Plan, Real};
 use crate::protein::Protein;
-pub(super) use mechanism::{Mechanism, depth_first};
+pub(super) use mechanism::Mechanism;
 pub(super) use restraints::Restraint;
 pub(super) use step::{Pull, Step};
 

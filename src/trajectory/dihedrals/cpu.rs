@@ -1,7 +1,5 @@
 //! A thread takes some frames, and a SIMD lane a torsion. The twin of `dihedrals.cuh`.
 
-use std::any::Any;
-
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 use rayon::prelude::*;
@@ -10,7 +8,8 @@ use super::{Dihedrals, REACH, SHORTEST_BOND};
 use crate::kinematics::Real;
 use crate::kinematics::cpu::lanes::{Lanes, MOST_LANES, cross, dot, load, splat, store};
 use crate::kinematics::cpu::transpose::gather;
-use crate::kinematics::cpu::trigonometry::atan2;
+use crate::kinematics::cpu::trigonometry::dihedral;
+use crate::kinematics::real::precompiled;
 use crate::trajectory::{BoxVectors, box_of, inverse};
 
 /// About how many torsions are worth a thread's turn.
@@ -55,12 +54,7 @@ pub(super) fn measure<T: Real>(
     boxes: &[BoxVectors<T>],
     angles: &mut [T],
 ) -> Option<usize> {
-    // Reached through these pointers, the code for each instruction set is compiled only here.
-    static SINGLE: Runner<f32> = run;
-    static DOUBLE: Runner<f64> = run;
-    let runners: [&dyn Any; 2] = [&SINGLE, &DOUBLE];
-    let runner = runners.into_iter().find_map(<dyn Any>::downcast_ref::<Runner<T>>);
-    runner.expect("`Real` is `f32` or `f64`")(dihedrals, positions, boxes, angles)
+    precompiled!(run as Runner<T>)(dihedrals, positions, boxes, angles)
 }
 
 fn run<T: Real>(
@@ -137,7 +131,7 @@ fn measure_frame<S: Simd, T: Real>(
             & squares[1].simd_lt(load::<S, T>(simd, &table.limits[1][first..]))
             & squares[2].simd_lt(load::<S, T>(simd, &table.limits[2][first..]));
         let (before, after) = (cross(bonds[0], bonds[1]), cross(bonds[1], bonds[2]));
-        let angle = atan2::<S, T>(squares[1].sqrt() * dot(bonds[0], after), dot(before, after));
+        let angle = dihedral::<S, T>(bonds[0], squares[1].sqrt(), [before, after]);
         let angle = is_possible.select(angle, splat::<S, T>(simd, f64::NAN));
         lost |= (!angle.simd_eq(angle)).to_bitmask();
         store::<S, T>(angle, &mut packed[first..]);
