@@ -13,8 +13,9 @@ use crate::{Error, Result};
 
 /// Several forests that a single pass serves together.
 ///
-/// A batch shares its members, and all that has been planned for them. So the time to make one,
-/// and a plan for it, goes with the number of members and not of nodes. Cloning is cheap.
+/// A batch shares its members, and all that has been planned for them. So the time to make a batch,
+/// or a plan for it, grows with the number of members and not with the number of nodes. Cloning is
+/// cheap.
 ///
 /// The members' positions simply follow one another. Their internal coordinates do not, since
 /// all rotation rows come last: [`Batch::join`], [`Batch::split`] and [`Batch::indices`] convert.

@@ -75,8 +75,9 @@ impl<T: Real> Ensemble<T> {
 
     /// Measures the free numbers of every conformer, and so undoes [`Ensemble::forward`].
     ///
-    /// That needs a `base` from [`Plan::inverse`](super::Plan::inverse) or from a protein, and free
-    /// numbers that each move the positions in a way of their own, as a mask's torsions do.
+    /// `base` must come from [`Plan::inverse`](super::Plan::inverse) or from a protein. No free
+    /// number may move the positions in a way that the others can also bring about. A mask's
+    /// torsions meet that condition.
     ///
     /// # Errors
     ///
@@ -141,8 +142,11 @@ impl<T: Real> Variation<T> {
     }
 }
 
-/// The inverse pass takes a root's or jump's plane from its reference child's own, which fixes that
-/// child's torsion. Where the torsion is free, this forest takes the plane from a second child.
+/// The forest that an ensemble's inverse pass measures on.
+///
+/// The pass usually puts a root's or jump's grandchild in its xy plane, so the torsion of the child
+/// between them always comes out the same. If that torsion is free, it could then not be measured.
+/// In the forest that is returned, a second child of the root or jump fixes the plane instead.
 fn with_planes(forest: &Forest, is_free: &[bool]) -> Forest {
     let trees = forest.trees();
     let fixes_plane = |&node: &Node| {
@@ -160,10 +164,15 @@ fn with_planes(forest: &Forest, is_free: &[bool]) -> Forest {
     }
 }
 
-/// The inverse pass measures a node's frame to one child, or gives a leaf no torsion. A base may hold
-/// that frame turned about its x axis, so that a torsion is measured to another child. These rows make
-/// up for that in torsions and offsets. The last two numbers of a jump's row are the turns to make
-/// after and before its measured rotation. There are no rows if no frame is turned.
+/// What to add to the rows that the inverse pass measures, so that they agree with `base`.
+///
+/// The pass gives each reference child an offset of zero, and each leaf a torsion of zero. `base`
+/// may have other values there, for instance because its torsion is measured to another child. The
+/// node's frame is then turned about its x axis, which changes its own torsion and its children's
+/// offsets. These rows hold those changes.
+///
+/// For a root or jump, the last two numbers are the turns about x to make after and before its
+/// measured rotation. The list is empty if no frame is turned.
 fn shifts<T: Real>(trees: &Trees, base: &[T], is_free: &[bool]) -> Vec<[T; 4]> {
     let fixed = |node: Node, column: usize| {
         let index = 4 * node.index() + column;
@@ -181,7 +190,8 @@ fn shifts<T: Real>(trees: &Trees, base: &[T], is_free: &[bool]) -> Vec<[T; 4]> {
     }
     let row = |node: Node| match trees.parents[node].some() {
         None => [0.0, 0.0, -turns[node], 0.0],
-        // On the axis, an offset is a torsion the other way.
+        // This child lies on its parent's x axis, so the parent's turn changes its torsion, and in
+        // the opposite sense.
         Some(parent) if !trees.bonded[parent] && trees.references[parent] == node => {
             [0.0, 0.0, -turns[node] - turns[parent], 0.0]
         }

@@ -96,7 +96,8 @@ struct Shared {
 
 enum Source {
     Own(Trees),
-    /// From another process, with its parts. The passes need only those and the two counts.
+    /// A forest that came from another process with its parts. The passes need only those parts and
+    /// the numbers of nodes and rows, so its arrays are decoded only when something asks for them.
     Received {
         words: Bytes,
         rotation_count: usize,

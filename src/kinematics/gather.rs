@@ -1,7 +1,7 @@
 //! Rearranges the items of a batch in one step: joining members' rows, and padding their atoms.
 //!
-//! A [`Gather`] is made from a short [`Run`] for each member. Whatever goes with the number of
-//! atoms is in an [`IndexMap`], which is made once and shared, as a forest's parts are.
+//! A [`Gather`] is made anew for each batch, from one small [`Run`] for each member. The lists that
+//! have an entry for each atom are [`IndexMap`]s, which are made once and shared between batches.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -18,7 +18,7 @@ const LEAST_BYTES: usize = 1 << 18;
 /// For each place, the index of the item that goes there, or a negative one for none.
 pub struct IndexMap {
     pub(super) mirror: Mirror,
-    /// Above every entry.
+    /// One more than the largest entry.
     end: usize,
 }
 
@@ -59,7 +59,8 @@ pub struct Items {
 
 /// Copies items of any size between two arrangements, either way. A place with no item gets zeros.
 ///
-/// The way back is the derivative of the way there, so one table on a card serves both.
+/// Going back is the transpose of going there, and so gives its gradient. One table on a card
+/// serves both directions.
 pub struct Gather {
     /// The runs of the way there, and of the way back.
     runs: [Vec<Run>; 2],
@@ -69,7 +70,8 @@ pub struct Gather {
 }
 
 impl Gather {
-    /// Each way writes its runs one after another, and reads what the other way writes.
+    /// Takes the runs of the way there, and those of the way back. Each direction writes its runs
+    /// one after another. Its input is as long as the other direction's output.
     ///
     /// # Errors
     ///

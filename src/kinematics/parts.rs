@@ -16,14 +16,16 @@ use super::gpu::TileSize;
 use super::{Batch, Forest, cpu, gpu};
 use crate::Result;
 
-/// Parts pass only between builds that plan alike. `build.rs` takes this from the source.
+/// A hash of the planners' source, from `build.rs`. A part from another process is used only if
+/// that process has the same hash, and so would have planned the same.
 const FINGERPRINT: &str = env!("KINSCAN_PARTS_FINGERPRINT");
 
 /// The CPU's part, and then the GPU's for each size of tile.
 const KINDS: usize = 1 + TileSize::ALL.len();
 
-/// No cell here takes a lock: threads that race both do the work. Planning waits for the thread
-/// pool, whose threads may want the same part, and a forked child must not inherit a lock.
+/// If two threads want a missing part at once, both plan it, and one result is dropped. A lock
+/// would be unsafe for two reasons. Planning waits for the thread pool, whose threads may be
+/// waiting for the same part. And a forked child could inherit the lock while it is held.
 #[derive(Default)]
 pub(super) struct Parts {
     cpu: OnceBox<cpu::Part>,
@@ -62,7 +64,8 @@ impl Forest {
         (*checksum == self.checksum(bytes)).then(|| postcard::from_bytes(bytes).ok())?
     }
 
-    /// It fails for damaged bytes, and for another forest's.
+    /// The checksum covers the forest too, so it matches neither damaged bytes nor another forest's
+    /// part.
     fn checksum(&self, bytes: &[u8]) -> u128 {
         XxHash3_128::oneshot(bytes) ^ self.digest() ^ self.row_count() as u128
     }

@@ -39,7 +39,7 @@ pub enum Function {
 pub struct Pass {
     pub(super) function: Function,
     pub(super) derivative: Derivative,
-    /// Never with [`Derivative::None`].
+    /// It is never set together with [`Derivative::None`].
     pub(super) second_order: bool,
 }
 
@@ -67,7 +67,7 @@ pub(super) enum Operand {
 }
 
 impl Pass {
-    /// Above every [`Pass::number`].
+    /// One more than the largest [`Pass::number`].
     pub(super) const COUNT: usize = 4 * 3 * 2;
 
     /// The function itself.
@@ -129,7 +129,8 @@ impl Pass {
         names[if buffer == 0 { 0 } else { self.derivative as usize }]
     }
 
-    /// Checks that these are as many inputs as it takes, and fills in the rest.
+    /// Checks that the pass was given as many inputs as it takes, and pads the list to the full
+    /// length.
     pub(super) fn all_inputs<I: Copy>(self, inputs: &[I], empty: I) -> Result<[I; INPUTS]> {
         let needed = self.operands()[..INPUTS].iter().filter(|&&it| it != Operand::Nothing).count();
         check_length("the list of inputs", inputs.len(), needed)?;
@@ -138,7 +139,7 @@ impl Pass {
 }
 
 impl Operand {
-    /// The numbers that it has for each node, or each row.
+    /// How many numbers it has for each node, or for each row.
     pub fn width(self) -> usize {
         match self {
             Self::Internal => 4,
@@ -180,7 +181,7 @@ pub(super) struct Sizes {
 }
 
 impl Sizes {
-    /// The numbers that a conformer has in each buffer of `pass`.
+    /// How many numbers one conformer has in each buffer of `pass`.
     pub(super) fn numbers(self, pass: Pass) -> [usize; INPUTS + 1] {
         pass.operands().map(|operand| match operand {
             Operand::Internal => self.values.unwrap_or(operand.width() * self.rows),

@@ -1,4 +1,5 @@
-//! Any pass over any subject, for data in host memory. Plans and ensembles are its typed faces.
+//! Runs any pass over a batch or an ensemble, for data in host memory. `Plan` and `Ensemble` wrap
+//! it with typed slices.
 
 use super::gpu::HostPasses;
 use super::pass::{Pass, Sizes, Subject};

@@ -22,8 +22,8 @@ pub struct Plan<T: Real> {
 impl<T: Real> Plan<T> {
     /// Plans the passes over `forests` on `device`.
     ///
-    /// The work that goes with a forest's nodes is done once, and the forest keeps the result. For
-    /// forests that have had a plan on this device, the time goes only with their number.
+    /// Each forest's nodes are gone through only once, and the forest keeps the result. If the
+    /// forests have had a plan on this device before, the time depends only on how many they are.
     ///
     /// # Errors
     ///

@@ -73,7 +73,8 @@ impl Listing<'_> {
         cutter.finish()
     }
 
-    /// Which nodes are on a trunk, and how many of all are bonded. A twig is a small branch with no jump.
+    /// Which nodes are on a trunk, and how many of all are bonded. A twig is a small branch with no
+    /// jump.
     fn trunk(&self, parent_index: impl Fn(usize) -> usize) -> (Vec<bool>, usize) {
         let is_trunk = |index| {
             let (size, on_spine) = (self.size(index), self.roles[index] != Role::Branch);
@@ -92,7 +93,8 @@ impl Listing<'_> {
         (on_trunk, bonded)
     }
 
-    /// How many levels of the stack a branch's forks need. The last child takes over its parent's level.
+    /// How many levels of the stack a branch's forks need. The last child takes over its parent's
+    /// level.
     fn levels(&self, index: usize) -> usize {
         let last = self.last_child(index);
         let levels =
@@ -230,7 +232,8 @@ impl<'a> Cutter<'a> {
         self.walk.steps[step].insert(set, lane);
     }
 
-    /// Puts the subtree at `index` into the steps from `step` on, with its forks at `level` and above.
+    /// Puts the subtree at `index` into the steps from `step` on, with its forks at `level` and
+    /// above.
     fn put_subtree(&mut self, mut step: usize, mut index: usize, level: usize) {
         let listing = self.listing;
         self.put(step, index);

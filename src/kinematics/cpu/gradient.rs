@@ -1,4 +1,4 @@
-//! The gradient with respect to positions to the gradient with respect to internal coordinates.
+//! Turns a gradient with respect to positions into one with respect to internal coordinates.
 //!
 //! Every degree of freedom moves a subtree as one rigid body, so its derivative is a component of
 //! the subtree's total force or torque. Those are summed from the leaves up. Each torque is about

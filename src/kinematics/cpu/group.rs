@@ -16,8 +16,9 @@ use crate::kinematics::index::Numbered;
 /// A little more than the longest stretch: how many steps ahead a pass asks for memory.
 const LEAD: usize = 72;
 
-/// As many lanes of a bundle as a vector of `T` has, and their pieces. A pass finishes one group before the
-/// next, while its numbers are in the L1 cache. No lane sees another, so the grouping changes no bit.
+/// As many lanes of a bundle as a vector of `T` has, and their pieces. A pass finishes one group
+/// before the next, while its numbers are in the L1 cache. No lane sees another, so the grouping
+/// changes no bit.
 #[derive(Clone, Copy)]
 pub(super) struct Group<'a, S, T> {
     pub simd: S,
@@ -62,7 +63,8 @@ impl Walk {
 impl<'a, S: Simd, T: Real> Group<'a, S, T> {
     const LEN: usize = Lanes::<S, T>::LEN;
 
-    /// The mask changes nothing, but shows the compiler that all the group's lanes are within the bundle.
+    /// The mask changes nothing, but shows the compiler that all the group's lanes are within the
+    /// bundle.
     #[inline(always)]
     fn first_lane(&self) -> usize {
         self.first_lane & (MOST_LANES - Self::LEN)
@@ -84,8 +86,8 @@ impl<'a, S: Simd, T: Real> Group<'a, S, T> {
     pub fn mask(&self, step: &Step, set: Set) -> Mask<S, T> {
         let (bytes, first) = (&step.sets.as_flattened()[2 * set.0..], self.first_lane());
         if size_of::<Lanes<S, T>>() == size_of::<u32x8<S>>() {
-            // AVX2 chooses between vectors by their sign bits. It loads four bytes into all lanes for nothing,
-            // and one shift then puts each lane's bit in that place.
+            // AVX2 chooses between vectors by their sign bits. It loads four bytes into all lanes
+            // for nothing, and one shift then puts each lane's bit in that place.
             let shifts =
                 u32x8::from_fn(self.simd, |word| (31 - word * Self::LEN / 8) as u32) - first as u32;
             let bits = u32x8::splat(
@@ -101,8 +103,8 @@ impl<'a, S: Simd, T: Real> Group<'a, S, T> {
         Mask::<S, T>::from_bitmask(self.simd, bits.into())
     }
 
-    /// Asks for one step's share of the group's own items of an array by node. That is a guess, which is
-    /// right if the nodes are in the usual order, residue by residue.
+    /// Asks for one step's share of the group's own items of an array by node. That is a guess,
+    /// which is right if the nodes are in the usual order, residue by residue.
     #[inline(always)]
     pub fn prefetch<U>(&self, array: *const U, step: usize, cache: Cache) {
         prefetch(array.wrapping_add(self.first_node + Self::LEN * step), Self::LEN, cache);
@@ -157,8 +159,8 @@ impl<'a, S: Simd, T: Real> Group<'a, S, T> {
         rows
     }
 
-    /// Writes row number `row` of each node's item of `output`. The steps must be written from the last to
-    /// the first: see [`Step::nodes`].
+    /// Writes row number `row` of each node's item of `output`. The steps must be written from the
+    /// last to the first: see [`Step::nodes`].
     ///
     /// # Safety
     ///
@@ -172,7 +174,8 @@ impl<'a, S: Simd, T: Real> Group<'a, S, T> {
         row: usize,
     ) {
         let start = output.start_of(self.walk.node_count);
-        // SAFETY: every node is within `output`, its item is this thread's, and one row is borrowed at a time.
+        // SAFETY: every node is within `output`, its item is this thread's, and one row is borrowed
+        // at a time.
         scatter(columns, |lane, range, numbers| unsafe {
             (&mut (*start.add(self.node(step, lane)))[row])[range].copy_from_slice(numbers);
         });
@@ -192,8 +195,8 @@ impl<'a, S: Simd, T: Real> Group<'a, S, T> {
     ) {
         let start = output.start_of(self.walk.node_count);
         let records = &mut records[..self.steps.len()];
-        // Each point is stored as vectors, and read back lane by lane two turns later. That leaves the work of
-        // taking the lanes apart to the load ports, which run beside the arithmetic.
+        // Each point is stored as vectors, and read back lane by lane two turns later. That leaves
+        // the work of taking the lanes apart to the load ports, which run beside the arithmetic.
         for index in (0..records.len() + 2).rev() {
             if let Some(record) = records.get_mut(index.wrapping_sub(2)) {
                 let [x, y, z] = point(record);

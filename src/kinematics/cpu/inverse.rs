@@ -16,7 +16,8 @@ use crate::kinematics::topology::stencil::{NearStencil, REACH, Stencil};
 /// Nodes that one thread takes at a time.
 pub(super) const CHUNK: usize = 2048;
 
-/// The numbers of the points within reach of a block. Its fixed size spares bounds checks.
+/// The coordinates of all points that a block's near stencils can reach. The size is fixed, so that
+/// indexing it needs no bounds checks.
 pub(super) type Window<T> = [T; 3 * (BLOCK + 2 * REACH)];
 
 impl Part {
@@ -54,14 +55,17 @@ impl Part {
     }
 }
 
-/// Which nodes of a block are their own stencil's grandparent, sibling and child, one in each bit.
+/// Three bit masks, with a bit for each node of a block. They mark the nodes whose stencil has the
+/// node itself as its grandparent, its sibling and its child: those on their parent's axis, the
+/// reference children, and the leaves.
 pub(super) fn coincidences(block: &[NearStencil]) -> [u64; 3] {
     [1, 2, 3].map(|point| {
         block.iter().rev().fold(0, |bits, steps| bits << 1 | u64::from(steps[point] == 0))
     })
 }
 
-/// Fills the rows of the nodes from `start`. Those of nodes that are listed elsewhere mean nothing.
+/// Fills the rows of the nodes from `start` on, from their near stencils. A jump, or a node with a
+/// far stencil, gets a meaningless row, which the caller writes over.
 #[inline(always)]
 fn measure_near<S: Simd, T: Real>(
     simd: S,
@@ -110,16 +114,17 @@ fn measure_near<S: Simd, T: Real>(
     }
 }
 
-/// The point `step` from that of `lane`, in a window that starts `REACH` before the first lane's. It
-/// takes the number after it along, so that it moves as one vector.
+/// The position of the node that comes `step` after the node of `lane`. The window starts `REACH`
+/// nodes before that of lane 0. The result has the next point's x as a fourth number, so that it
+/// can be loaded as one vector.
 #[inline(always)]
 pub(super) fn near_point<T>(window: &[T], lane: usize, step: i8) -> &[T; 4] {
     let start = 3 * (lane as isize + REACH as isize + isize::from(step));
     window[start as usize..][..4].try_into().expect("the length is 4")
 }
 
-/// The window of the block that starts at `first`. At either end of `positions` it is made in
-/// `padded`, where no stencil points at the padding.
+/// The window of the block that starts at `first`. Near either end of `positions` the window would
+/// stick out, so the points are copied into `padded`. No stencil refers to the padding.
 #[inline(always)]
 pub(super) fn window<'a, T: Real>(
     positions: &'a [[T; 3]],

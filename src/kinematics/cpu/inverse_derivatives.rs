@@ -21,7 +21,8 @@ use crate::kinematics::Real;
 use crate::kinematics::index::{Node, Numbered};
 use crate::kinematics::topology::stencil::{NearStencil, REACH, Stencil};
 
-/// The nodes that a thread sums the gradient for. It also works out the terms of those within reach.
+/// How many nodes a thread sums the gradient for. Rows just outside that range also have terms for
+/// its nodes, so the thread works those rows out too.
 const SUMMED: usize = 2 * CHUNK;
 
 impl Part {
@@ -81,7 +82,7 @@ impl Part {
         }
     }
 
-    /// The stencils of those bonded `nodes` that the vectors leave.
+    /// The stencils of the bonded `nodes` that the vector code does not handle in this call.
     fn one_by_one<T>(&self, call: &Call<T>, nodes: Range<usize>) -> impl Iterator<Item = Stencil> {
         let [first, end] =
             [nodes.start, nodes.end].map(|it| self.stencils.listed_before(Node::new(it)));
@@ -121,7 +122,8 @@ fn row_rates<N: Scalar>(stencil: Stencil, [length, angle, torsion, offset]: [N; 
     [length, angle, torsion, kept(offset, !stencil.is_on_axis() && stencil.sibling != stencil.node)]
 }
 
-/// The transpose of that.
+/// The transpose of [`row_rates`]: the weights of a [`LinearBond`]'s numbers, from those of the
+/// row.
 fn bond_weights<N: Scalar>(stencil: Stencil, [length, angle, torsion, offset]: [N; 4]) -> [N; 4] {
     let kept = |number, is_kept| if is_kept { number } else { N::default() };
     let torsion = kept(torsion, stencil.has_torsion());
@@ -130,7 +132,8 @@ fn bond_weights<N: Scalar>(stencil: Stencil, [length, angle, torsion, offset]: [
     [length, angle, torsion, offset]
 }
 
-/// Either, for the near stencils of the vector of nodes from `first` in a block with these coincidences.
+/// [`row_rates`] or [`bond_weights`] for a vector of nodes, from `first` on in a block with these
+/// coincidences. For near stencils the two are the same, since both only clear numbers.
 #[inline(always)]
 fn masked_lanes<S: Simd, T: Real>(
     [length, angle, torsion, offset]: [Lanes<S, T>; 4],
@@ -144,7 +147,8 @@ fn masked_lanes<S: Simd, T: Real>(
     [length, angle, (on_axis | is_leaf).select(zero, torsion), offset]
 }
 
-/// What `window` holds for the stencils of the vector of nodes from `first` in its block.
+/// The five points of each stencil, read from `window`, for the vector of nodes from `first` on in
+/// its block.
 #[inline(always)]
 fn points<S: Simd, T: Real>(
     simd: S,
@@ -219,7 +223,8 @@ fn add_terms<S: Simd, T: Real>(
                 store_columns([x.0, y.0, z.0, splat::<S, T>(simd, 0.0)], &mut terms[i..]);
             }
         }
-        // A point at a time, so that one addition seldom waits for the one before.
+        // The loop over the stencil's points is the outer one. Consecutive additions then seldom go
+        // to the same sum, and so need not wait for one another.
         let sums: &mut [_; BLOCK + 2 * REACH] =
             sums[first - sources.start..].first_chunk_mut().expect("there is room for a block");
         for (point, terms) in terms.iter().enumerate() {

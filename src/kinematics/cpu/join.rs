@@ -1,4 +1,5 @@
-//! Joins a group's pieces to one another, which is all of a pass that goes from one thing to the next.
+//! Joins a group's pieces to one another, which is all of a pass that goes from one thing to the
+//! next.
 //!
 //! Here a vector holds the four numbers of one piece. They are in `f64` whatever the precision of the
 //! pass, so that their own rounding does not build up along a chain.
@@ -57,8 +58,9 @@ impl<S: Simd, T: Real> ByLane<S, T> {
     }
 }
 
-/// Gives the slot of each of the group's pieces its rotation, as a quaternion of nearly unit length. `exits`
-/// are those of the stretches in their own frames. Returns the axes of the nodes that the stretches hang from.
+/// Gives the slot of each of the group's pieces its rotation, as a quaternion of nearly unit
+/// length. `exits` are those of the stretches in their own frames. Returns the axes of the nodes
+/// that the stretches hang from.
 #[inline(always)]
 pub(super) fn join_rotations<S: Simd, T: Real>(
     group: &Group<S, T>,

@@ -53,14 +53,15 @@ impl<N: Number> Corner<N> {
         ]
     }
 
-    /// Likewise of the turn about the axis, times `by`.
+    /// The gradient of the plane's turn about the axis, times `by`, with respect to the same two
+    /// vectors.
     #[inline(always)]
     fn axis_turn_slopes(&self, by: N) -> [Vector<N>; 2] {
         let tilt = self.normal * (by * self.inverse_sine);
         [tilt * -(self.cosine * self.inverse_axis), tilt * self.inverse_own]
     }
 
-    /// Likewise of the turn about the bond.
+    /// The same for the plane's turn about the bond.
     #[inline(always)]
     fn own_turn_slopes(&self, by: N) -> [Vector<N>; 2] {
         let tilt = self.normal * (by * self.inverse_sine);
@@ -179,7 +180,7 @@ pub(super) struct LinearJump<N> {
     parent: LinearFrame<N>,
     step: Vector<N>,
     turn: Vector<N>,
-    /// Of turn × (turn × spin), in the inverse of the rotation vector's Jacobian.
+    /// The factor of turn × (turn × spin) in the inverse of the rotation vector's Jacobian.
     coefficient: N,
 }
 
@@ -221,7 +222,7 @@ impl<N: Scalar> LinearJump<N> {
         given + across * N::new(0.5 * sign) + self.turn.cross(across) * self.coefficient
     }
 
-    /// Those of the translation and of the rotation vector.
+    /// The rates of the translation and of the rotation vector.
     pub fn rates(&self, velocity: impl Fn(Node) -> Vector<N>) -> [Vector<N>; 2] {
         let (spin, axes) = (self.parent.spin(&velocity), &self.parent.axes);
         let mut relative = velocity(self.node);

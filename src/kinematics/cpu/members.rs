@@ -98,7 +98,8 @@ fn ranges(batch: &Batch, member: usize, operand: Operand) -> [Range<usize>; 2] {
         .map(|own| operand.width() * own.start..operand.width() * own.end)
 }
 
-/// Rows for each buffer of one conformer that has values: the base for the input, and zeros for the rest.
+/// One conformer's whole rows, for each buffer that holds only the free values. The input's start
+/// as the base, and the others as zeros.
 type RowScratch<T> = [Vec<T>; INPUTS + 1];
 
 fn run_conformer<T: Real>(

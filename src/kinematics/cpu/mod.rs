@@ -59,11 +59,13 @@ use cut::Listing;
 pub(super) use members::run;
 use walk::Walk;
 
-/// The largest tile holds nearly any protein chain whole, and keeps a thread's scratch to about a megabyte.
+/// The largest tile holds nearly any protein chain whole, and keeps a thread's scratch to about a
+/// megabyte.
 const LIMITS: Limits =
     Limits { branches: 1024, tail: 0, preferred: 512..2048, capacity: 16384, spine: 16384 };
 
-/// Nodes that go through each stage of the inverse pass together: few enough for L1, and for the bits of a `u64`.
+/// Nodes that go through each stage of the inverse pass together: few enough for L1, and for the
+/// bits of a `u64`.
 const BLOCK: usize = 64;
 
 /// What the passes need to know of a forest, for either precision.
@@ -161,7 +163,8 @@ impl Tile {
     }
 }
 
-/// Maps `0..count` on the thread pool. A single item stays on this thread, where it costs no hand-off.
+/// Maps `0..count` on the thread pool. A single item stays on this thread, where it costs no
+/// hand-off.
 fn map_indices<R: Send>(count: usize, work: impl Fn(usize) -> R + Sync) -> Vec<R> {
     if count <= 1 || rayon::current_num_threads() == 1 {
         return (0..count).map(work).collect();

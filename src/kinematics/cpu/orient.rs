@@ -1,8 +1,9 @@
-//! Orients the nodes of a group's stretches: the part that the forward, tangent and gradient passes share.
+//! Orients the nodes of a group's stretches: the part that the forward, tangent and gradient passes
+//! share.
 //!
-//! A bond turns its parent's frame by Rx(offset) · Rz(π − angle) · Rx(torsion). The torsion moves only
-//! the node's children, whose offsets turn about the same axis. So a node hands its torsion down as a
-//! number, and each child turns by the sum. That saves one sine and cosine in three.
+//! A bond turns its parent's frame by Rx(offset) · Rz(π − angle) · Rx(torsion). The torsion moves
+//! only the node's children, whose offsets turn about the same axis. So a node hands its torsion
+//! down as a number, and each child turns by the sum. That saves one sine and cosine in three.
 
 use std::f64::consts::PI;
 
@@ -21,18 +22,18 @@ use crate::kinematics::angles::wrap;
 /// One step's nodes.
 #[derive(Clone, Copy)]
 pub(super) struct Bond<S: Simd, T: Real> {
-    /// The node's rotation before its torsion, in the frame that the stretch hangs from. The bond lies
-    /// along its x axis, and the angle bends about its z axis.
+    /// The node's rotation before its torsion, in the frame that the stretch hangs from. The bond
+    /// lies along its x axis, and the angle bends about its z axis.
     pub bent: Rotation<S, T>,
     pub length: Lanes<S, T>,
 }
 
-/// Goes down the stretches with a state of `N` numbers, which is `start` at the node that they hang from.
-/// Returns the exits' rotations and states.
+/// Goes down the stretches with a state of `N` numbers, which is `start` at the node that they hang
+/// from. Returns the exits' rotations and states.
 ///
-/// `visit` takes a step's index, its bonds and the parents' states. It fills the step's record, and gives
-/// the nodes' own states. Until then, five numbers of each record hold what one stage leaves for the next.
-/// `prefetch` is called with each step's index, in the stage before `visit`.
+/// `visit` takes a step's index, its bonds and the parents' states. It fills the step's record, and
+/// gives the nodes' own states. Until then, five numbers of each record hold what one stage leaves
+/// for the next. `prefetch` is called with each step's index, in the stage before `visit`.
 #[inline(always)]
 pub(super) fn orient<S: Simd, T: Real, const N: usize, const RECORD: usize>(
     group: &Group<S, T>,
@@ -49,8 +50,8 @@ pub(super) fn orient<S: Simd, T: Real, const N: usize, const RECORD: usize>(
     }
 }
 
-/// One step's whole work is a longer chain of operations than the CPU looks ahead, and needs more registers
-/// than it has. So it is done in four loops, in each of which several steps overlap.
+/// One step's whole work is a longer chain of operations than the CPU looks ahead, and needs more
+/// registers than it has. So it is done in four loops, in each of which several steps overlap.
 #[inline(always)]
 fn orient_with<S: Simd, T: Real, const N: usize, const RECORD: usize, const LEVELS: usize>(
     group: &Group<S, T>,

@@ -1,7 +1,7 @@
 //! The forward pass within one walk.
 //!
-//! The lanes of a group first place their stretches, each in the frame of the node that it hangs from.
-//! Joining the pieces then gives those frames, and the lanes move their nodes there.
+//! The lanes of a group first place their stretches, each in the frame of the node that it hangs
+//! from. Joining the pieces then gives those frames, and the lanes move their nodes there.
 
 use fearless_simd::prelude::*;
 use glam::DMat3;
@@ -131,8 +131,8 @@ struct Entries<S: Simd, T: Real> {
     position: [[Lanes<S, T>; 3]; 2],
 }
 
-/// Gives the slot of each of the group's pieces its rotation and position, from those of the stretches' exits in
-/// their own frames. Gives those of the roots and jumps to `write` as well.
+/// Gives the slot of each of the group's pieces its rotation and position, from those of the
+/// stretches' exits in their own frames. Gives those of the roots and jumps to `write` as well.
 #[inline(always)]
 fn join<S: Simd, T: Real>(
     group: &Group<S, T>,

@@ -1,7 +1,8 @@
 //! Asks for memory before it is needed.
 //!
-//! A group's lanes read and write up to 16 places at once, which the CPU does not foresee. But the groups
-//! move steadily through the arrays, so a pass asks for the lines in order while it computes.
+//! A group's lanes read and write up to 16 places at once, which the CPU does not foresee. But the
+//! groups move steadily through the arrays, so a pass asks for the lines in order while it
+//! computes.
 
 const CACHE_LINE: usize = 64;
 

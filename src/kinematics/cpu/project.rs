@@ -16,8 +16,9 @@ use super::trigonometry::sin_cos;
 use super::walk::{LEVELS, Set, Step};
 use crate::kinematics::{Frame, Real};
 
-/// A step's bonds, along the axes that their stretch hangs from: the length, the direction, the axis that
-/// the angle bends about, and the direction of the parent's bond, which the offset turns about.
+/// A step's bonds, along the axes that their stretch hangs from: the length, the direction, the
+/// axis that the angle bends about, and the direction of the parent's bond, which the offset turns
+/// about.
 pub(super) type Oriented<S, T> = [Lanes<S, T>; 10];
 /// A force, and a torque about a node.
 type Wrenches<S, T> = [Lanes<S, T>; 6];
@@ -25,8 +26,8 @@ type Wrenches<S, T> = [Lanes<S, T>; 6];
 /// Records in `sums` the wrench of each node's subtree within its stretch, along the `axes` that the
 /// stretch hangs from. Meanwhile it asks for the rows at `ahead`.
 ///
-/// Returns each stretch's total force, its torque about the node that it hangs from, and the vector from
-/// there to its exit, all along the forest's axes.
+/// Returns each stretch's total force, its torque about the node that it hangs from, and the vector
+/// from there to its exit, all along the forest's axes.
 #[inline(always)]
 pub(super) fn sum_stretches<S: Simd, T: Real>(
     group: &Group<S, T>,

@@ -5,8 +5,8 @@ use fearless_simd::prelude::*;
 use super::lanes::{Lanes, splat};
 use crate::kinematics::Real;
 
-/// `[x, y, z, w]`, of any length. Along a stretch the length grows by at most 26% a node, which stays far
-/// from overflow.
+/// `[x, y, z, w]`, of any length. Along a stretch the length grows by at most 26% a node, which
+/// stays far from overflow.
 #[derive(Clone, Copy)]
 pub(super) struct Rotation<S: Simd, T: Real>(pub [Lanes<S, T>; 4]);
 
@@ -21,7 +21,8 @@ impl<S: Simd, T: Real> Rotation<S, T> {
     #[inline(always)]
     pub fn twisted(self, [sine, cosine]: [Lanes<S, T>; 2]) -> Self {
         let [x, y, z, w] = self.0;
-        // Of each pair of products only one is rounded, and along a backbone the cosine's is usually smaller.
+        // Of each pair of products only one is rounded, and along a backbone the cosine's is
+        // usually smaller.
         Self([
             w.mul_add(sine, x * cosine),
             z.mul_add(sine, y * cosine),
@@ -30,7 +31,8 @@ impl<S: Simd, T: Real> Rotation<S, T> {
         ])
     }
 
-    /// Turned about its z axis by π less a bond angle. It takes the sine and cosine of half of that angle.
+    /// Turned about its z axis by π less a bond angle. It takes the sine and cosine of half of that
+    /// angle.
     #[inline(always)]
     pub fn bent(self, [sine, cosine]: [Lanes<S, T>; 2]) -> Self {
         let [x, y, z, w] = self.0;

@@ -24,8 +24,8 @@ pub(super) struct Wrench {
     pub torque: DVec3,
 }
 
-/// What is known of each slot, and the records of a pass's stages. It grows to what the largest tile so
-/// far has needed.
+/// What is known of each slot, and the records of a pass's stages. It grows to what the largest
+/// tile so far has needed.
 #[derive(Default)]
 pub(super) struct Scratch {
     /// Quaternions, of nearly unit length.

@@ -42,7 +42,8 @@ impl Part {
     }
 }
 
-/// Leaves the rotation and twist of every slot in `scratch`, which has those of the slots before the walk's own.
+/// Leaves the rotation and twist of every slot in `scratch`, which has those of the slots before
+/// the walk's own.
 #[inline(always)]
 fn add_twists<S: Simd, T: Real>(
     simd: S,

@@ -29,8 +29,8 @@ fn noise(seed: usize) -> f64 {
     ((seed as f64).powi(2).sin() as f32).into()
 }
 
-/// Side chains, jumps, a branch of a later generation, a chain of several tiles, small trees, a binary
-/// tree and a star.
+/// Side chains, jumps, a branch of a later generation, a chain of several tiles, small trees, a
+/// binary tree and a star.
 fn forest() -> Forest {
     let joint = |node: usize| {
         let parent = match node % 8 {

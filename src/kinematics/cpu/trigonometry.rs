@@ -82,8 +82,8 @@ pub(crate) fn atan2<S: Simd, T: Real>(y: Lanes<S, T>, x: Lanes<S, T>) -> Lanes<S
     (y.simd_lt(zero) & angle.simd_lt(splat::<S, T>(simd, PI))).select(-angle, angle)
 }
 
-/// The dihedral of three consecutive bonds, from the first bond, the length of the second, and the cross
-/// products of the first with the second and of the second with the third.
+/// The dihedral of three consecutive bonds, from the first bond, the length of the second, and the
+/// cross products of the first with the second and of the second with the third.
 #[inline(always)]
 pub(crate) fn dihedral<S: Simd, T: Real>(
     first: [Lanes<S, T>; 3],

@@ -31,7 +31,8 @@ pub(super) const ORIGIN_SLOT: Slot = Slot(0);
 pub(super) const CARRY_SLOT: Slot = Slot(1);
 pub(super) const FIRST_IMPORT_SLOT: usize = 2;
 
-/// The depth of a lane's stack. Level 0 holds a node of the trunk, and the others hold forks of a twig.
+/// The depth of a lane's stack. Level 0 holds a node of the trunk, and the others hold forks of a
+/// twig.
 pub(super) const LEVELS: usize = 3;
 
 #[derive(Serialize, Deserialize)]
@@ -68,17 +69,18 @@ pub(super) struct Bundle {
     pub first_step: u32,
     /// The number of nodes in each lane.
     pub lens: [u8; MOST_LANES],
-    /// Where each lane's pieces start, and then where the last lane's end. A lane has its stretch and the
-    /// jumps just before it. The last lane, or lane 0 if there is no stretch, also has those that follow.
+    /// Where each lane's pieces start, and then where the last lane's end. A lane has its stretch
+    /// and the jumps just before it. The last lane, or lane 0 if there is no stretch, also has
+    /// those that follow.
     pub pieces: [u16; MOST_LANES + 1],
 }
 
 /// One node for each lane, and how each stands to the nodes of the other steps.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Step {
-    /// A lane that has no node left is in no set. It names its stretch's first node, or with no stretch,
-    /// that of the last lane that has one. The passes write their results backwards, through the steps and
-    /// the lanes, so that node's own result is the one that stays.
+    /// A lane that has no node left is in no set. It names its stretch's first node, or with no
+    /// stretch, that of the last lane that has one. The passes write their results backwards,
+    /// through the steps and the lanes, so that node's own result is the one that stays.
     pub nodes: [Node; MOST_LANES],
     /// A little-endian bit mask for each [`Set`].
     pub sets: [[u8; 2]; Set::LAST_NODE.0 + 1],

@@ -1,8 +1,8 @@
 //! The gradient pass within one walk.
 //!
-//! A force can be resolved along a stretch's own axes only once all earlier pieces are oriented, and a
-//! stretch's nodes bear the wrenches of all later ones. So the walk is first oriented from the top. Then
-//! each group, from the last to the first, goes through three stages:
+//! A force can be resolved along a stretch's own axes only once all earlier pieces are oriented,
+//! and a stretch's nodes bear the wrenches of all later ones. So the walk is first oriented from
+//! the top. Then each group, from the last to the first, goes through three stages:
 //!
 //! 1. Each lane sums the wrenches within its stretch, from the leaves up.
 //! 2. The pieces pass their totals up to one another, in `f64`.
@@ -24,8 +24,8 @@ use crate::kinematics::Real;
 
 use crate::kinematics::index::{Node, Numbered, RotationRow};
 
-/// Takes from `scratch` the rotations of the slots before the walk's own, and the wrenches that hang from
-/// any slot outside the walk. Leaves there the total wrench of each slot before its own.
+/// Takes from `scratch` the rotations of the slots before the walk's own, and the wrenches that
+/// hang from any slot outside the walk. Leaves there the total wrench of each slot before its own.
 #[inline(always)]
 pub(super) fn sum_wrenches<S: Simd, T: Real>(
     simd: S,
@@ -77,8 +77,8 @@ pub(super) fn sum_wrenches<S: Simd, T: Real>(
     }
 }
 
-/// Gives each piece's slot its rotation. For each group it makes a record of each step's bonds, and then one
-/// of the axes that the stretches hang from.
+/// Gives each piece's slot its rotation. For each group it makes a record of each step's bonds, and
+/// then one of the axes that the stretches hang from.
 #[inline(always)]
 fn orient_walk<S: Simd, T: Real>(
     simd: S,
@@ -119,9 +119,9 @@ fn orient_walk<S: Simd, T: Real>(
     }
 }
 
-/// Writes a jump's rows of the gradient. It takes the rotations of the parent and of the jump, and the wrench
-/// that hangs from the jump. Returns the jump's own force, its own torque about its parent, and the vector
-/// to it from there.
+/// Writes a jump's rows of the gradient. It takes the rotations of the parent and of the jump, and
+/// the wrench that hangs from the jump. Returns the jump's own force, its own torque about its
+/// parent, and the vector to it from there.
 fn sum_jump<T: Real>(
     (node, row): (Node, RotationRow),
     (internal, pulls): (Rows<T>, Pulls<T>),

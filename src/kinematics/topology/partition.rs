@@ -15,9 +15,10 @@ use crate::kinematics::index::{By, Node, Numbered, Rank};
 
 /// A back end's sizes, all in nodes.
 pub(in crate::kinematics) struct Limits {
-    /// The most in the branches of one spine node. Less than `capacity`.
+    /// The most nodes in the branches of one spine node. It must be less than `capacity`.
     pub branches: u32,
-    /// A spine ends where this many or fewer are left, which become a branch.
+    /// A segment ends where the largest child's subtree has this many nodes or fewer. That subtree
+    /// becomes a branch.
     pub tail: u32,
     /// A tile ends between two segments where its size can be in this range.
     pub preferred: Range<usize>,

@@ -78,8 +78,8 @@ impl JumpStencil {
     pub const ROOT: u32 = u32::MAX;
 }
 
-/// A stencil's `parent`, `grandparent`, `sibling` and `child` relative to its node. All zero for a
-/// node that is listed elsewhere.
+/// How many nodes after its own node a stencil's `parent`, `grandparent`, `sibling` and `child`
+/// come. All are zero for a root or jump, and for a node that is in [`Stencils::far`].
 pub(in crate::kinematics) type NearStencil = [i8; 4];
 
 /// How far a near stencil can reach either way.

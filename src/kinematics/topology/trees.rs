@@ -116,8 +116,8 @@ impl Trees {
 
     /// Cuts the nodes into runs of whole trees, each of at least `least` nodes but for the last.
     pub fn independent_ranges(&self, least: usize) -> Vec<Range<Node>> {
-        // A run of nodes is closed when its roots' trees have as many nodes as it has, and no
-        // parent lies beyond it.
+        // The nodes so far are whole trees if their roots' subtrees have exactly that many nodes,
+        // and none of them has a parent among the later nodes.
         let (mut ranges, mut start, mut rooted, mut farthest) = (Vec::new(), 0, 0, 0);
         for node in self.nodes() {
             match self.parents[node].some() {
@@ -172,7 +172,8 @@ fn refuse(mut faults: Vec<String>) -> Result<()> {
     if faults.is_empty() { Ok(()) } else { Err(Error::InvalidTree(faults)) }
 }
 
-/// Peels the forest from its leaves. What is never peeled lies on a cycle, which is a fault.
+/// Removes the leaves again and again, and adds each one's size to its parent's. A node that is
+/// never removed lies on a cycle, which is reported in `faults`.
 fn subtree_sizes(parents: &By<Node, Node>, faults: &mut Vec<String>) -> By<Node, u32> {
     const PEELED: u32 = u32::MAX;
     let mut sizes = By::from(vec![1; parents.len()]);
