@@ -1,5 +1,6 @@
 //! Reading a file of any format.
 
+use std::collections::VecDeque;
 use std::io::Read;
 use std::path::Path;
 
@@ -55,17 +56,17 @@ fn expected_atoms(size: usize, gzipped: bool) -> usize {
 
 fn parse(source: &mut dyn Read, expected_atoms: usize, is_pqr: bool) -> Result<Structure> {
     let reader = Reader::Pdb(pdb::Reader::new(expected_atoms, is_pqr));
-    let mut parser = AnyFormat {
-        reader,
-        expected_atoms,
-        opening: Vec::new(),
-        top: Vec::new(),
-        doubt: None,
-        last_atom: (0, 0),
+    let mut parser = AnyFormat { reader, expected_atoms, opening: Vec::new(), last_atom: (0, 0) };
+    let mut top = Top {
+        parser: &mut parser,
+        held: VecDeque::new(),
+        passed: 0,
+        is_over: false,
+        refusal: None,
     };
-    let lines = parse_lines(source, &mut parser);
-    if let Some((line, cause)) = parser.doubt {
-        return Err(fault(Some(line), cause));
+    let lines = parse_lines(source, &mut top);
+    if let Some(cause) = top.refusal.take().or_else(|| top.release(0).err()) {
+        return Err(fault(Some(top.passed), cause));
     }
     let lines = lines?;
     let ended = match &mut parser.reader {
@@ -98,6 +99,60 @@ enum Reader {
     Sdf(sdf::Reader),
 }
 
+/// Looks for a molecule at the top of a file. Its header may hold any text, so the other readers see a line
+/// only once it is known to be no part of one.
+struct Top<'a> {
+    parser: &'a mut AnyFormat,
+    /// The last lines, each with whether it is complete.
+    held: VecDeque<(Vec<u8>, bool)>,
+    /// How many lines have been held and passed on.
+    passed: usize,
+    is_over: bool,
+    /// Why the last of those was refused.
+    refusal: Option<String>,
+}
+
+impl Top<'_> {
+    /// Passes on all but the last `kept` lines.
+    fn release(&mut self, kept: usize) -> Result<(), String> {
+        for (line, complete) in self.held.drain(..self.held.len().saturating_sub(kept)) {
+            self.passed += 1;
+            self.is_over |= line.starts_with(b"M  END");
+            self.parser.line(&line, complete)?;
+        }
+        Ok(())
+    }
+
+    fn hold(&mut self, line: &[u8], complete: bool) -> Result<(), String> {
+        /// Room for a few lines above a molecule's header, and too little for a whole record.
+        const MOST_LINES: usize = 8;
+        const HEADER: usize = 3;
+        let before = self.passed + self.held.len();
+        self.held.push_back((line.into(), complete));
+        if sdf::is_counts(line, before) {
+            (self.parser.reader, self.is_over) = (Reader::Sdf(sdf::Reader::default()), true);
+        } else {
+            self.release(HEADER)?;
+            self.is_over |= before + 1 == MOST_LINES || !self.parser.is_undecided();
+        }
+        self.release(if self.is_over { 0 } else { HEADER })
+    }
+}
+
+impl LineParser for Top<'_> {
+    #[inline]
+    fn line(&mut self, line: &[u8], complete: bool) -> Result<(), String> {
+        if self.is_over {
+            return self.parser.line(line, complete);
+        }
+        self.hold(line, complete).inspect_err(|cause| self.refusal = Some(cause.clone()))
+    }
+
+    fn check_progress(&mut self, lines: usize, bytes: u64) -> Result<(), String> {
+        self.parser.check_progress(lines, bytes)
+    }
+}
+
 /// A file is PDB unless a line that only another format can have comes before the first atom, so that
 /// any may start with a title.
 struct AnyFormat {
@@ -105,10 +160,6 @@ struct AnyFormat {
     expected_atoms: usize,
     /// The first lines that are not PDB's records, for another format's reader to start with.
     opening: Vec<Vec<u8>>,
-    /// The file's very first lines, which may be a molecule's header.
-    top: Vec<Vec<u8>>,
-    /// A line of the first three that is a bad record if the file is PDB, but may be another format's title.
-    doubt: Option<(usize, String)>,
     /// The numbers of atoms and of bytes, as of the last bufferful that had an atom.
     last_atom: (usize, u64),
 }
@@ -116,20 +167,8 @@ struct AnyFormat {
 impl LineParser for AnyFormat {
     #[inline]
     fn line(&mut self, line: &[u8], complete: bool) -> Result<(), String> {
-        if matches!(&self.reader, Reader::Pdb(pdb) if pdb.atom_count() == 0) {
+        if self.is_undecided() {
             self.recognise(line)?;
-            if let Reader::Pdb(pdb) = &mut self.reader {
-                match &self.doubt {
-                    Some((_, cause)) if self.top.len() > 3 => return Err(cause.clone()),
-                    Some(_) => {}
-                    None if self.top.len() > 3 => pdb.line(line, complete)?,
-                    None => {
-                        self.doubt = pdb.line(line, complete).err().map(|it| (self.top.len(), it))
-                    }
-                }
-                return Ok(());
-            }
-            self.doubt = None;
         }
         match &mut self.reader {
             Reader::Pdb(pdb) => pdb.line(line, complete),
@@ -161,23 +200,15 @@ impl LineParser for AnyFormat {
 }
 
 impl AnyFormat {
+    #[inline]
+    fn is_undecided(&self) -> bool {
+        matches!(&self.reader, Reader::Pdb(pdb) if pdb.atom_count() == 0)
+    }
+
     /// Hands the file to another reader, if this line shows that it is not PDB.
     fn recognise(&mut self, line: &[u8]) -> Result<(), String> {
         /// Room for the terms of use that predictors put at the top.
         const MOST_OPENING_LINES: usize = 40;
-        /// Room for a few lines above a molecule's header, and too little for a whole record.
-        const MOST_TOP_LINES: usize = 8;
-        if self.top.len() < MOST_TOP_LINES {
-            let is_mol = self.top.iter().all(|line| !line.starts_with(b"M  END"));
-            if is_mol && sdf::is_counts(line, self.top.len()) {
-                let (mut reader, start) =
-                    (sdf::Reader::default(), self.top.len().saturating_sub(3));
-                self.top[start..].iter().try_for_each(|line| reader.line(line))?;
-                self.reader = Reader::Sdf(reader);
-                return Ok(());
-            }
-            self.top.push(line.into());
-        }
         if matches!(line.first_chunk(), Some(b"REMARK" | b"SEQRES" | b"HELIX " | b"SHEET ")) {
             return Ok(());
         }

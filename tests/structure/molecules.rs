@@ -173,6 +173,26 @@ fn a_title_or_a_data_item_may_look_like_a_record() {
 }
 
 #[test]
+fn no_text_in_a_header_is_taken_for_another_format() {
+    let table = &ACETATE[ACETATE.find("  5  4").unwrap()..];
+    let atom = "ATOM      1  N   MET A   1      27.340  24.430   2.614  1.00  9.67           N";
+    let gro = "    1MET      N    1   2.734   2.443   0.261";
+    let texts =
+        [atom, "CRYST1 of 7", "MODEL x", "data_a", "loop_", "_a.b c", "1", gro, "M  END", ""];
+    for title in texts {
+        for program in texts {
+            for comment in texts {
+                let molecule = read(format!("{title}\n{program}\n{comment}\n{table}"));
+                assert_eq!(molecule.atoms(), read(ACETATE).atoms());
+                assert_eq!(read(written(&molecule, Format::Sdf)).atoms(), molecule.atoms());
+            }
+        }
+        assert_eq!(read(format!("\n\n{title}\n\n\n{table}")).atoms().len(), 5);
+    }
+    assert_has(&refusal("REMARK\nCRYST1 of 7\n"), &["line 2", "CRYST1"]);
+}
+
+#[test]
 fn a_selection_keeps_stereo_groups() {
     let groups =
         "M  V30 BEGIN COLLECTION\nM  V30 MDLV30/STEREL1 ATOMS=(2 7 9)\nM  V30 END COLLECTION\n";
