@@ -9,6 +9,9 @@ use super::{Format, Structure, gro, mmcif, pdb, sdf, text};
 use crate::Result;
 use crate::text::{GZIP_MAGIC, LineParser, fault, parse_lines, with_file};
 
+/// Room for a few lines above a molecule's header, and too little for a whole record.
+pub(super) const MOST_TOP_LINES: usize = 8;
+
 impl Structure {
     /// Reads a PDB, mmCIF, GRO, PQR, SDF or MOL file, gzipped or not. The contents decide which. Only a PQR file
     /// that could pass for PDB needs its name.
@@ -124,8 +127,6 @@ impl Top<'_> {
     }
 
     fn hold(&mut self, line: &[u8], complete: bool) -> Result<(), String> {
-        /// Room for a few lines above a molecule's header, and too little for a whole record.
-        const MOST_LINES: usize = 8;
         const HEADER: usize = 3;
         let before = self.passed + self.held.len();
         self.held.push_back((line.into(), complete));
@@ -133,7 +134,7 @@ impl Top<'_> {
             (self.parser.reader, self.is_over) = (Reader::Sdf(sdf::Reader::default()), true);
         } else {
             self.release(HEADER)?;
-            self.is_over |= before + 1 == MOST_LINES || !self.parser.is_undecided();
+            self.is_over |= before + 1 == MOST_TOP_LINES || !self.parser.is_undecided();
         }
         self.release(if self.is_over { 0 } else { HEADER })
     }

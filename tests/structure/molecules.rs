@@ -190,6 +190,9 @@ fn no_text_in_a_header_is_taken_for_another_format() {
         assert_eq!(read(format!("\n\n{title}\n\n\n{table}")).atoms().len(), 5);
     }
     assert_has(&refusal("REMARK\nCRYST1 of 7\n"), &["line 2", "CRYST1"]);
+    // Nor may a note after the atoms of a very short PDB file make a header of them.
+    let noted = read(format!("{atom}\n{}{table}", "\n".repeat(8)));
+    assert_eq!(read(written(&noted, Format::Pdb)).atoms(), noted.atoms());
 }
 
 #[test]

@@ -9,10 +9,11 @@ use super::fields::{
 };
 use super::numbering::put_hybrid36;
 use super::preamble::{self, is_note, widened};
+use crate::structure::read::MOST_TOP_LINES;
 use crate::structure::source::{Changes, Records, Tensor};
 use crate::structure::text::put_fixed;
 use crate::structure::write::{Sink, check_position};
-use crate::structure::{BondOrder, Chain, LinkKind, Model, Structure};
+use crate::structure::{BondOrder, Chain, LinkKind, Model, Structure, sdf};
 use crate::{Error, Result};
 
 /// The PDB writer, which also writes PQR.
@@ -212,6 +213,9 @@ impl<'a> Writer<'a> {
         }
         push(text, &columns::padded(b"END"));
         let scores = last_lines().filter(|own| self.keeps_scores && rank(own.1).is_none());
+        // Near the top of a file, a line of counts would make a molecule's header of the atoms.
+        let is_misleading = |line| structure.atoms().len() < MOST_TOP_LINES && sdf::is_counts(line, 3);
+        let scores = scores.filter(|own| !is_misleading(own.1));
         scores.for_each(|(_, line)| push_line(text, line.trim_ascii_end()));
     }
 
