@@ -273,3 +273,9 @@ pub(super) fn check_position(structure: &Structure, atom: usize, position: [f64;
         "atom {atom} is at {position:?}, which is not finite or too far out"
     )))
 }
+
+/// Appends a line of free text. It may come first in a file, which must not then pass for gzip.
+pub(super) fn push_title(out: &mut Vec<u8>, line: &[u8]) {
+    out.extend(line.starts_with(&crate::text::GZIP_MAGIC).then_some(b' '));
+    out.extend([line, b"\n"].concat());
+}

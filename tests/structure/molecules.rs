@@ -177,8 +177,7 @@ fn no_text_in_a_header_is_taken_for_another_format() {
     let table = &ACETATE[ACETATE.find("  5  4").unwrap()..];
     let atom = "ATOM      1  N   MET A   1      27.340  24.430   2.614  1.00  9.67           N";
     let gro = "    1MET      N    1   2.734   2.443   0.261";
-    let texts =
-        [atom, "CRYST1 of 7", "MODEL x", "data_a", "loop_", "_a.b c", "1", gro, "M  END", ""];
+    let texts = [atom, "CRYST1 7", "MODEL x", "data_a", "loop_", "_a.b c", "1", gro, "M  END", ""];
     for title in texts {
         for program in texts {
             for comment in texts {
@@ -189,7 +188,11 @@ fn no_text_in_a_header_is_taken_for_another_format() {
         }
         assert_eq!(read(format!("\n\n{title}\n\n\n{table}")).atoms().len(), 5);
     }
-    assert_has(&refusal("REMARK\nCRYST1 of 7\n"), &["line 2", "CRYST1"]);
+    assert_has(&refusal("REMARK\nCRYST1 7\n"), &["line 2", "CRYST1"]);
+    let zipped = read([b"\n\x1f\x8b\n\n\n", table.as_bytes()].concat());
+    let mut bytes = Vec::new();
+    zipped.write_to(&mut bytes, Format::Sdf).unwrap();
+    assert_eq!(read(bytes).atoms(), zipped.atoms());
     // Nor may a note after the atoms of a very short PDB file make a header of them.
     let noted = read(format!("{atom}\n{}{table}", "\n".repeat(8)));
     assert_eq!(read(written(&noted, Format::Pdb)).atoms(), noted.atoms());

@@ -2,7 +2,7 @@
 
 use super::{Carried, LABELS, WRAP};
 use crate::structure::source::Changes;
-use crate::structure::write::{Sink, check_position};
+use crate::structure::write::{Sink, check_position, push_title};
 use crate::structure::{Model, Structure, text};
 use crate::{Error, Result};
 
@@ -22,7 +22,8 @@ impl<'a> Writer<'a> {
         let (structure, Carried { frames, width, velocities }) = (self.structure, self.carried);
         let first = structure.index_in_file(model.atoms().start);
         let (_, title, edges) = &frames[frames.partition_point(|frame| frame.0 <= first) - 1];
-        sink.text.extend([title, format!("\n{:5}\n", model.atoms().len()).as_bytes()].concat());
+        push_title(sink.text, title);
+        sink.text.extend(format!("{:5}\n", model.atoms().len()).bytes());
         let misfit = |atom| {
             let atom = structure.describe_atom(atom);
             Error::Unrepresentable(format!(

@@ -4,7 +4,7 @@ use super::record::{END, Record};
 use super::{molecule, v2000, v3000};
 use crate::structure::kekule::kekulise;
 use crate::structure::source::Records;
-use crate::structure::write::{Sink, check_position};
+use crate::structure::write::{Sink, check_position, push_title};
 use crate::structure::{Link, Model, Structure};
 use crate::{Error, Result};
 
@@ -69,7 +69,7 @@ impl<'a> Writer<'a> {
             line.resize(line.len().max(22), b' ');
             line[20..22].copy_from_slice(b"3D");
         }
-        record.header.iter().for_each(|line| out.extend([line, &b"\n"[..]].concat()));
+        record.header.iter().for_each(|line| push_title(out, line));
         match &record.v3000 {
             Some(state) => v3000::write(&record, state, out),
             None if v2000::holds(&record) => v2000::write(&record, out),
