@@ -106,6 +106,38 @@ def set_torsions(molecule: Chem.Mol, ligand: kinscan.Protein) -> list[float]:
     return distances
 
 
+def observed(name: str) -> NDArray[np.float64]:
+    """A component's coordinates in the entry that it was first seen in."""
+    columns = info.get_from_ccd("chem_comp_atom", name)
+    axes = [columns[f"model_Cartn_{it}"].as_array(float, np.nan) for it in "xyz"]
+    return np.stack(axes, 1)
+
+
+def old_ligands() -> dict[str, int]:
+    """The ligands that the archive had before 2003, as a PDB file gives them: no hydrogens or orders."""
+    components = info.get_ccd()["chem_comp"]
+    is_old = components["pdbx_initial_date"].as_array() < "2003"
+    is_ligand = components["type"].as_array() == "NON-POLYMER"
+    tally = dict.fromkeys(["", " that agree", "' bonds", "' missed", "' extra"], 0)
+    for name in components["id"].as_array()[is_old & is_ligand]:
+        try:
+            atoms = info.residue(name)
+            atoms.coord = observed(name)
+            atoms = atoms[atoms.element != "H"]
+            molecule = to_mol(atoms, kekulize=True, explicit_hydrogen=False)
+            Chem.SanitizeMol(molecule)
+        except (KeyError, ValueError):
+            continue
+        if set(atoms.element) <= ELEMENTS and np.isfinite(atoms.coord).all():
+            ligand = kinscan.Protein.from_text(Chem.MolToMolBlock(molecule))
+            bare = kinscan.Protein.from_arrays(ligand.atoms(), ligand.positions)
+            own, known = own_bonds(bare), rdkit_bonds(molecule)[0]
+            counts = 1, own == known, len(known), len(known - own), len(own - known)
+            for key, count in zip(tally, counts, strict=True):
+                tally[key] += count
+    return {f"old ligands{key}": count for key, count in tally.items()}
+
+
 def smiles(path: Path) -> list[str]:
     read = Chem.SDMolSupplier(str(path), removeHs=False)
     return [Chem.MolToSmiles(it) if it else "" for it in read]
@@ -152,6 +184,7 @@ def compare(count: int, folder: Path) -> dict[str, float]:
         "with their SMILES through mmCIF": tally["through mmCIF"],
         "torsions set": len(distances),
         "largest distance from SetDihedralRad, in Å": max(distances),
+        **old_ligands(),
     }
 
 

@@ -220,3 +220,39 @@ fn a_protein_is_written_as_sdf_with_its_bonds() {
     assert_eq!((again.positions(), pairs(&again)), (protease().positions(), pairs(&protease())));
     assert!(again.bonds().all(|bond| bond.order != Some(BondOrder::Aromatic)));
 }
+
+#[test]
+fn a_short_bond_of_unknown_order_is_double_only_where_it_can_be() {
+    // C1 and C2 are 1.37 Å apart, and C3 and C4 hang from C2 in a row. C1 has the atoms of `group`.
+    let is_rotatable = |twist: f64, group: &[(&str, f64, f64)]| {
+        let far = DVec3::new(2.12, 1.3 * twist.cos(), 1.3 * twist.sin());
+        let chain = [
+            ("C1", DVec3::ZERO),
+            ("C2", 1.37 * DVec3::X),
+            ("C3", far),
+            ("C4", far + 1.5 * DVec3::X),
+        ];
+        let atoms = chain
+            .into_iter()
+            .chain(group.iter().map(|&(name, x, y)| (name, DVec3::new(x, y, 0.0))));
+        let ligand = assemble(&Vec::from_iter(
+            atoms.map(|(name, at)| Record::hetero("A", "LIG", 1, name, at)),
+        ));
+        ligand.rotatable_torsions().any(|it| it.atoms[1..3] == [0, 1])
+    };
+    let methyl = ("C5", -0.75, -1.3);
+    assert!(!is_rotatable(0.1, &[methyl]) && is_rotatable(1.0, &[methyl]));
+    assert!(is_rotatable(0.1, &[methyl, ("O1", -0.61, 1.06)]));
+    assert!(!is_rotatable(0.1, &[methyl, ("O1", -0.68, 1.18)]));
+    let ring = |side: f64| {
+        let corners = [
+            ("C5", 0.5, 1.0),
+            ("C6", 1.5, 1.0),
+            ("C7", 2.0, 0.0),
+            ("C8", 1.5, -1.0),
+            ("C9", 0.5, -1.0),
+        ];
+        corners.map(|(name, x, y)| (name, -side * x, 0.866 * side * y))
+    };
+    assert!(is_rotatable(0.1, &ring(1.39)) && !is_rotatable(0.1, &ring(1.52)));
+}

@@ -11,6 +11,12 @@ use crate::structure::{BondOrder, Element};
 const DOUBLE: f64 = 0.125;
 /// The same from carbon to nitrogen, where it is 1.32 Å, since an amide's bond is only just longer.
 const DOUBLE_TO_NITROGEN: f64 = 0.15;
+/// How much longer a bond may be and still pass, where its surroundings leave room for a double bond.
+const LEEWAY: f64 = 0.01;
+/// The least that the bonds of an aromatic ring are short by.
+const AROMATIC: f64 = 0.1;
+/// The most that a double bond is twisted, in radians: 30°.
+const TWIST: f64 = 0.524;
 /// An angle wider than this, in radians, is at a triple bond: 155°.
 const STRAIGHT: f64 = 2.705;
 
@@ -20,7 +26,7 @@ impl Protein {
     ///
     /// A rotatable bond is single and in no ring, and has a further heavy atom at each end. It is not
     /// next to a triple bond, is not an amide's, and is not the bond of a chain's named torsion. Where
-    /// the file gives no orders, lengths and angles tell double and triple bonds.
+    /// the file gives no orders, lengths, angles and flatness tell double and triple bonds.
     ///
     /// ```
     /// let protease = kinscan::protein::Protein::read("data/1hsg.pdb.gz")?;
@@ -128,9 +134,10 @@ impl Protein {
         let last = outer(third, second, first)?;
         let is_amide = self.is_amide(bond) || self.is_amide([third, second]);
         // An amide's bond may be as short as a double bond.
-        let is_single = self
-            .order(bond)
-            .map_or_else(|| is_amide || !self.is_short(bond), |own| own == BondOrder::Single);
+        let is_single = self.order(bond).map_or_else(
+            || is_amide || !self.is_double([first, second, third, last]),
+            |own| own == BondOrder::Single,
+        );
         if !is_single
             || self.is_straight([first, second, third])
             || self.is_straight([last, third, second])
@@ -160,14 +167,34 @@ impl Protein {
         self.topology.order(&self.structure, bond)
     }
 
-    /// Whether a bond with further bonds at both ends looks double. Those of sulfur and phosphorus are
-    /// short even when they are single.
-    fn is_short(&self, bond: [u32; 2]) -> bool {
+    /// Whether the middle bond of a torsion looks double: it is short and flat, and neither end has its double
+    /// bond elsewhere. Those of sulfur and phosphorus are short even when they are single.
+    fn is_double(&self, atoms @ [_, second, third, _]: [u32; 4]) -> bool {
+        let bond = [second, third];
         bond.iter().all(|&end| matches!(self.element(end), Element::C | Element::N))
-            && self.looks_double(bond)
+            && self.looks_double(bond, LEEWAY)
+            && self.space(second).dihedral(atoms).sin().abs() < TWIST.sin()
+            && !self.is_taken(second, third)
+            && !self.is_taken(third, second)
     }
 
-    fn looks_double(&self, bond: [u32; 2]) -> bool {
+    /// Whether an atom is the carbon of a carbonyl, or of an aromatic ring that `across` is not in.
+    fn is_taken(&self, end: u32, across: u32) -> bool {
+        let others = || self.heavy_neighbours(end).filter(move |&it| it != across);
+        let is_oxo =
+            |other: u32| self.element(other) == Element::O && self.looks_double([end, other], 0.0);
+        let is_aromatic = |&other: &u32| {
+            self.shortfall([end, other]) > AROMATIC && self.is_ring_bond([end, other])
+        };
+        self.element(end) == Element::C
+            && (others().any(is_oxo) || others().filter(is_aromatic).count() > 1)
+    }
+
+    fn shortfall(&self, bond: [u32; 2]) -> f64 {
+        -self.space(bond[0]).excess(self.structure.atoms(), bond)
+    }
+
+    fn looks_double(&self, bond: [u32; 2], leeway: f64) -> bool {
         let elements = bond.map(|end| self.element(end));
         let is_imine = elements.contains(&Element::C) && elements.contains(&Element::N);
         let has_room = |&end: &u32| {
@@ -177,8 +204,8 @@ impl Protein {
             let conformer = neighbours.clone().flatten().next();
             neighbours.filter(|&altloc| altloc.is_none() || altloc == conformer).count() <= most
         };
-        let shortfall = -self.space(bond[0]).excess(self.structure.atoms(), bond);
-        shortfall > if is_imine { DOUBLE_TO_NITROGEN } else { DOUBLE } && bond.iter().all(has_room)
+        self.shortfall(bond) + leeway > if is_imine { DOUBLE_TO_NITROGEN } else { DOUBLE }
+            && bond.iter().all(has_room)
     }
 
     /// Whether the middle atom is one of a triple bond, so that no torsion is defined over the three.
@@ -193,9 +220,10 @@ impl Protein {
     /// the last outside a ring as in an amidine. Such a group is flat.
     fn is_amide(&self, [carbon, nitrogen]: [u32; 2]) -> bool {
         let is_acyl = |other: u32| {
-            let is_double = self
-                .order([carbon, other])
-                .map_or_else(|| self.looks_double([carbon, other]), |own| own == BondOrder::Double);
+            let is_double = self.order([carbon, other]).map_or_else(
+                || self.looks_double([carbon, other], 0.0),
+                |own| own == BondOrder::Double,
+            );
             let is_open = || !self.is_ring_bond([carbon, other]);
             is_double
                 && (matches!(self.element(other), Element::O | Element::S)
