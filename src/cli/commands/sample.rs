@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Args;
 use rayon::prelude::*;
 
@@ -102,7 +102,23 @@ impl Sample {
         if self.vary.is_empty() && protein.free_indices(&mask)?.is_empty() {
             mask = freeing(&[Freedom::Rotatable]);
         }
-        Ok(if self.vary.contains(&omega) { mask } else { mask.fix(omega) }.fix(Freedom::Rings))
+        let mask =
+            if self.vary.contains(&omega) { mask } else { mask.fix(omega) }.fix(Freedom::Rings);
+        let turns = |mask: &MoveMask| Sampler::new(protein, mask, 0.0, 0).is_ok();
+        // A name such as phi may lie in a ring only in some residues, and is passed over there.
+        for &kind in &self.vary {
+            let Freedom::Torsion(name) = kind else { continue };
+            let own = freeing(&[kind]);
+            let is_there = !protein.free_indices(&own)?.is_empty();
+            let is_meant = matches!(name, TorsionName::Atoms(_)) || (is_there && !turns(&mask));
+            if is_meant && !turns(&own.fix(Freedom::Rings)) {
+                bail!(
+                    "{name} turns about a bond in a ring, and sampling keeps rings as they are; \
+                     `kinscan torsions --rotatable` lists a ligand's bonds that can turn"
+                );
+            }
+        }
+        Ok(mask)
     }
 
     /// Gives `write` the positions of all conformers, a batch at a time.

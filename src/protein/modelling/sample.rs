@@ -43,8 +43,12 @@ impl Sampler {
         let free = protein.free_indices(mask)?;
         let (mut torsions, mut draws) = (Vec::new(), HashMap::new());
         for (torsion, &index) in protein.free_torsions(mask, &free)?.into_iter().zip(&free) {
-            let Some(torsion) = torsion.filter(|it| protein.impossible_bond_of(it).is_none())
-            else {
+            // Beside the bond that closes a ring, a torsion may have nothing to turn.
+            let turns = |it: &_| {
+                protein.impossible_bond_of(it).is_none()
+                    && protein.forest().reference_child(index / 4).is_some()
+            };
+            let Some(torsion) = torsion.filter(turns) else {
                 continue;
             };
             let residue = protein.chemistry().roles[torsion.residue].first_type;
