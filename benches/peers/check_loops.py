@@ -214,7 +214,8 @@ def fill(kinscan: str, top8000: Path, paths: list[Path]) -> None:
         with tempfile.TemporaryDirectory() as folder:
             out = Path(folder) / "filled.pdb"
             subprocess.run(
-                [kinscan, "fill", path, "--altloc", "first", "-o", out], check=True
+                [kinscan, "fill", path, "--altloc=first", "--termini", "-o", out],
+                check=True,
             )
             filled, file = read(out), app.PDBFile(str(out))
         old = {tuple(point) for point in read(path).coord}

@@ -210,6 +210,7 @@ def fill(
     *,
     sequence: str | None = None,
     tails: bool = False,
+    termini: bool = False,
     count: int = 1,
     seed: int = 0,
     effort: float = 1.0,
@@ -225,6 +226,8 @@ def fill(
         sequence: FASTA text or one-letter codes, which outrank the file's sequence: of whole chains,
             or of the one range of `residues`.
         tails: Whether to build the residues that are missing before and after each chain.
+        termini: Whether a chain that stops short of its sequence's end gets an OXT too, as a force
+            field needs.
         count: How many conformations to make of the gaps.
         seed: As for `close_loop`, like `effort` and `device`.
     """
@@ -232,7 +235,7 @@ def fill(
     ranges = [residues] if isinstance(residues, str) else list(residues)
     arguments: dict[str, Any] = {"seed": _count("seed", seed), "effort": effort, "device": device}
     arguments |= dict.fromkeys(["tolerance", "max_attempts", "clash_distance"])
-    request = ranges, sequence, tails, _count("count", count)
+    request = ranges, sequence, [tails, termini], _count("count", count)
     return _rebuilt(_native.fill(protein._native, request, arguments))
 
 

@@ -240,7 +240,9 @@ class Loop:
     def positions(self, torsions: _Doubles) -> _Doubles: ...
 
 def fill(
-    protein: Protein, request: tuple[list[str], str | None, bool, int], arguments: dict[str, Any]
+    protein: Protein,
+    request: tuple[list[str], str | None, list[bool], int],
+    arguments: dict[str, Any],
 ) -> dict[str, Any]: ...
 def mutate(protein: Protein, mutations: list[str]) -> dict[str, Any]: ...
 def rotamers(

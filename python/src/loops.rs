@@ -136,15 +136,16 @@ fn rebuilt(py: Python<'_>, own: protein::Rebuilt) -> PyResult<Rebuilt<'_>> {
 pub fn fill<'py>(
     py: Python<'py>,
     protein: &Protein,
-    request: (Vec<String>, Option<String>, bool, usize),
+    request: (Vec<String>, Option<String>, [bool; 2], usize),
     arguments: SearchArguments,
 ) -> PyResult<Rebuilt<'py>> {
-    let (protein, (residues, fasta, tails, count)) = (protein.0.clone(), request);
+    let (protein, (residues, fasta, [tails, termini], count)) = (protein.0.clone(), request);
     let filled = interruptible(py, move |caller| {
         let mut options = FillOptions::default();
         options.residues = residues.iter().map(|range| range.parse()).collect::<Result<_, _>>()?;
         options.sequences =
             fasta.as_deref().map(Sequence::from_fasta).transpose()?.unwrap_or_default();
+        options.termini = termini;
         (options.tails, options.count, options.search) =
             (tails, count, arguments.options(&caller.interrupt));
         solve::fill(&protein, &options, &open_device(&arguments.device)?)

@@ -67,7 +67,7 @@ def test_conformations_stored_with_phi_and_psi_alone_keep_their_shape():
 def test_openmm_reads_a_filled_protein_as_one_chain(data, tmp_path, device):
     app = pytest.importorskip("openmm.app")
     toxin = Protein.read(data / "1tii.pdb.gz").select(chains="A", waters=False)
-    filled = fill(toxin, count=2, effort=0.2, device=device)
+    filled = fill(toxin, termini=True, count=2, effort=0.2, device=device)
     assert_array_equal(filled.protein.positions[filled.map], toxin.positions)
     assert_array_equal(filled.positions()[0], filled.protein.positions)
     new = {name: column[filled.new_atoms] for name, column in filled.protein.atoms().items()}

@@ -29,7 +29,7 @@ pub struct Searching {
     effort: f64,
     /// Write only the atoms that move or are new
     #[arg(long)]
-    loop_only: bool,
+    pub loop_only: bool,
     #[command(flatten)]
     pub output: FrameOutput,
 }

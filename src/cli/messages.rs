@@ -62,3 +62,9 @@ pub fn progress_bar(total: u64, things: &'static str) -> ProgressBar {
         .with_message(things)
         .with_finish(ProgressFinish::AndClear)
 }
+
+/// A number with so many decimals, and no sign if it rounds to zero.
+pub fn fixed(value: f64, decimals: usize) -> String {
+    let scale = 10_f64.powi(decimals as i32);
+    format!("{:.decimals$}", (value * scale).round() / scale + 0.0)
+}

@@ -3,6 +3,7 @@
 use glam::DVec3;
 use rayon::prelude::*;
 
+use super::bridges::Bridges;
 use super::close::{Finished, STRAINED, Sampler, Stretch};
 use super::{CloseOptions, Progress, check_positions, require};
 use crate::cuda::Device;
@@ -10,7 +11,7 @@ use crate::protein::modelling::contacts::Cells;
 use crate::protein::modelling::missing::{Gap, Request};
 use crate::protein::modelling::pack::Packing;
 use crate::protein::modelling::rebuilt::new_atoms;
-use crate::protein::{Bond, Protein, Rebuilt, ResidueRange, Sequence};
+use crate::protein::{Bond, Protein, Rebuilt, ResidueId, ResidueRange, Sequence};
 use crate::structure::Structure;
 use crate::{Error, Result};
 
@@ -30,6 +31,8 @@ pub struct FillOptions {
     pub sequences: Vec<Sequence>,
     /// Whether to build the residues that the sequence has beyond each chain's ends.
     pub tails: bool,
+    /// Whether a chain that stops short of its sequence's end gets an OXT too, as a force field needs.
+    pub termini: bool,
     /// How many conformations to make: 1 by default.
     pub count: usize,
     /// How each gap and tail is searched.
@@ -39,7 +42,14 @@ pub struct FillOptions {
 impl Default for FillOptions {
     fn default() -> Self {
         let (residues, sequences) = (Vec::new(), Vec::new());
-        Self { residues, sequences, tails: false, count: 1, search: CloseOptions::default() }
+        Self {
+            residues,
+            sequences,
+            tails: false,
+            termini: false,
+            count: 1,
+            search: CloseOptions::default(),
+        }
     }
 }
 
@@ -80,11 +90,26 @@ pub fn fill(protein: &Protein, options: &FillOptions, device: &Device) -> Result
         )));
     }
     let sequences = options.sequences.iter().map(|sequence| sequence.names().collect()).collect();
-    let request = Request { residues: &options.residues, sequences, tails: options.tails };
+    let stated = protein.structure().stated();
+    let id = |(chain, number, code)| ResidueId::new(chain, number, code);
+    let (&FillOptions { tails, termini, .. }, labels) =
+        (options, Vec::from_iter(stated.residues.into_iter().map(id)));
+    let request =
+        Request { residues: &options.residues, sequences, tails, termini, labels: &labels };
     let mended = protein.with_stubs_mended(&request)?;
     let base = mended.as_ref().map_or(protein, |mended| &mended.0);
     let mut draft = base.draft(&request, protein.structure().sequences())?;
-    let (structure, mut map) = base.structure().spliced(&draft.splice, base.positions())?;
+    let is_unknown = |gap: &&Gap| {
+        options.sequences.is_empty()
+            && gap.range.ends().is_some_and(|it| stated.damaged.contains(&it[0].chain))
+    };
+    if let Some(Gap { range, .. }) = draft.gaps.iter().find(is_unknown) {
+        return Err(Error::InvalidInput(format!(
+            "cannot fill {range}: the chain's SEQRES records list fewer residues than they count; \
+             mend them, or give the sequence"
+        )));
+    }
+    let (mut structure, mut map) = base.structure().spliced(&draft.splice, base.positions())?;
     let new = new_atoms(&map, structure.atoms().len());
     let is_new = |atom: usize| new.binary_search(&atom).is_ok();
     // The gaps that have the least freedom go first.
@@ -98,13 +123,24 @@ pub fn fill(protein: &Protein, options: &FillOptions, device: &Device) -> Result
     let mut incomplete: Vec<usize> = new.iter().map(|&atom| scaffold.residue_of(atom)).collect();
     incomplete.retain(|residue| !in_gaps.contains(residue));
     incomplete.dedup();
-    let incomplete: Vec<_> =
+    let mut incomplete: Vec<_> =
         incomplete.into_iter().filter_map(|residue| scaffold.amino(residue)).collect();
     incomplete
         .iter()
         .flat_map(|own| [own.oxygen, own.beta])
         .flatten()
         .for_each(|atom| is_there[atom] = true);
+
+    let disulfides = stated.disulfides.into_iter().map(|sites| sites.map(id));
+    let mut bridges = Bridges::new(
+        &mut scaffold,
+        disulfides,
+        &stretches,
+        &new,
+        &mut is_there,
+        &mut draft.warnings,
+    )?;
+    incomplete.retain(|own| !bridges.holds(own));
 
     let mut fillings = Vec::new();
     for (index, (gap, stretch)) in draft.gaps.iter().zip(&mut stretches).enumerate() {
@@ -117,21 +153,25 @@ pub fn fill(protein: &Protein, options: &FillOptions, device: &Device) -> Result
             (options.search.clone(), options.search.clone(), draft.gaps.len());
         search.progress =
             Some(Progress::new(move |share| whole.report((index as f64 + share) / parts as f64)));
-        let (mut nearest, mut filling) = (f64::INFINITY, None);
-        for give in GIVES.into_iter().filter(|&give| give < STRAINED || gap.is_cramped) {
-            stretch.give = give;
-            let sampler = Sampler::new(&scaffold, stretch, &solid, is_new);
-            let mut found = sampler.search(options.count, &search, device)?;
-            nearest = found.iter().map(|it| it.error).fold(nearest, f64::min);
-            found.retain(|it| it.error <= search.tolerance);
-            if !found.is_empty() {
-                let built = |it: &Finished| (sampler.positions(it), it.score);
-                filling = Some(Filling {
-                    atoms: sampler.atoms().to_vec(),
-                    conformations: found.par_iter().map(built).collect(),
-                });
-                break;
+        let mut nearest = f64::INFINITY;
+        let mut attempt = |scaffold: &Protein| -> Result<Option<Filling>> {
+            for give in GIVES.into_iter().filter(|&give| give < STRAINED || gap.is_cramped) {
+                stretch.give = give;
+                let sampler = Sampler::new(scaffold, stretch, &solid, is_new);
+                let mut found = sampler.search(options.count, &search, device)?;
+                nearest = found.iter().map(|it| it.error).fold(nearest, f64::min);
+                found.retain(|it| it.error <= search.tolerance);
+                if !found.is_empty() {
+                    let built = |it: &Finished| (sampler.positions(it), it.score);
+                    let conformations = found.par_iter().map(built).collect();
+                    return Ok(Some(Filling { atoms: sampler.atoms().to_vec(), conformations }));
+                }
             }
+            Ok(None)
+        };
+        let mut filling = attempt(&scaffold)?;
+        if filling.is_none() && bridges.give_up(index, &mut scaffold, &mut draft.warnings)? {
+            filling = attempt(&scaffold)?;
         }
         let filling = filling.ok_or_else(|| {
             Error::InvalidInput(format!(
@@ -174,9 +214,9 @@ pub fn fill(protein: &Protein, options: &FillOptions, device: &Device) -> Result
         for (filling, &own) in fillings.iter().zip(&chosen) {
             put(&mut scaffold, &filling.atoms, &filling.conformations[own].0);
         }
-        scores.push(
-            fillings.iter().zip(&chosen).map(|(filling, &own)| filling.conformations[own].1).sum(),
-        );
+        let each = fillings.iter().zip(&chosen).map(|(filling, &own)| filling.conformations[own].1);
+        // The sum of no numbers would be -0.
+        scores.push(each.fold(0.0, |sum, score| sum + score));
         // After the first conformation, only the side chains that a gap can reach are packed again.
         let gaps =
             fillings.iter().flat_map(|filling| &filling.atoms).map(|&atom| (scaffold.at(atom), ()));
@@ -195,6 +235,7 @@ pub fn fill(protein: &Protein, options: &FillOptions, device: &Device) -> Result
         }
         positions.extend(built.iter().map(|&atom| scaffold.positions()[atom]));
     }
+    bridges.declare(&mut structure);
     Ok(Rebuilt::new(
         protein,
         (structure, map),

@@ -7,6 +7,7 @@
 //!
 //! kinscan has no energy function. What these return meets its geometric goal, and may clash.
 
+mod bridges;
 mod close;
 mod fill;
 mod fit;

@@ -31,18 +31,40 @@ pub(crate) struct Splice {
     pub joined: HashSet<usize>,
 }
 
+/// A residue's chain, number and insertion code.
+pub(crate) type Site = (Name, i32, Option<char>);
+
+/// What a file's records say of residues that may have no atoms.
+#[derive(Default)]
+pub(crate) struct Stated {
+    /// The residues that are missing, and perhaps the others too, in the order of their chains.
+    pub residues: Vec<Site>,
+    /// Those within the asymmetric unit.
+    pub disulfides: Vec<[Site; 2]>,
+    /// The chains whose SEQRES records list fewer residues than they count.
+    pub damaged: Vec<Name>,
+}
+
 /// What the records of a file must know of a splice.
 pub(super) struct Spliced<'a> {
     pub now: &'a Structure,
     /// Each atom's index before, unless it is new.
     pub origins: Vec<Option<usize>>,
     /// The name that each residue now has whose atoms have changed.
-    pub changed: HashMap<(Name, i32, Option<char>), Name>,
+    pub changed: HashMap<Site, Name>,
     pub sequences: &'a [ChainSequence],
     pub keeps_sequences: bool,
 }
 
 impl Structure {
+    pub(crate) fn stated(&self) -> Stated {
+        match self.records() {
+            Records::Pdb(carried) if self.has_header() => carried.stated(),
+            Records::Mmcif(carried) if self.has_header() => carried.stated(),
+            _ => Stated::default(),
+        }
+    }
+
     /// The changed structure, and each old atom's index in it. The atoms that stay are at `positions`.
     /// It has no records until it [inherits](Self::inherit_records) some.
     pub(crate) fn spliced(

@@ -158,3 +158,37 @@ fn sample_refuses_kinds_that_it_cannot_vary() {
     let sample = "sample data/1ubq.pdb.gz -n 1 --sigma 5 --vary phi,lengths -o out.pdb";
     Folder::new().expect(2, sample).says("write backbone, side-chains");
 }
+
+#[test]
+fn sample_says_that_a_bond_is_in_a_ring() {
+    let folder = Folder::new();
+    let sample = |options: &str| format!("sample {options} -n 1 --sigma 5 -o out.pdb");
+    for vary in [
+        "N1-C1-C2-N3",
+        "rotatable,C1-C2-N3-C8",
+        "C2-N3-C8-C9",
+        "N3-C8-C9-N1",
+        "C8-C9-N1-C1",
+        "C9-N1-C1-C2",
+    ] {
+        folder
+            .expect(1, &sample(&format!("data/1hsg.pdb.gz --vary {vary}")))
+            .says("a bond in a ring");
+    }
+    folder
+        .expect(1, &sample("data/1ubq.pdb.gz --residues A:19 --vary phi"))
+        .says("phi turns about");
+    folder.run(&sample("data/1ubq.pdb.gz --residues A:19 --vary phi,psi"));
+}
+
+#[test]
+fn fill_says_when_it_builds_nothing() {
+    let folder = Folder::new();
+    let printed = folder.run("fill data/1ubq.pdb.gz -o out.pdb").says("nothing is missing");
+    assert_eq!(printed.out, "model,clashes,score\n1,0,0.00\n");
+    folder.expect(1, "fill data/1ubq.pdb.gz --loop-only -o new.pdb").says("no atoms to write");
+    let text = folder.text("out.pdb");
+    let trace = text.lines().filter(|line| line.starts_with("ATOM") && &line[12..16] == " CA ");
+    folder.write("trace.pdb", String::from_iter(trace.flat_map(|line| [line, "\n"])));
+    folder.run("fill trace.pdb -o new.pdb").says("lacks N, CA or C").says("nothing was built");
+}

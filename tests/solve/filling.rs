@@ -15,13 +15,13 @@ fn options(change: impl FnOnce(&mut FillOptions)) -> FillOptions {
     options
 }
 
-fn filled(protein: &Protein, change: impl FnOnce(&mut FillOptions)) -> Rebuilt {
+pub fn filled(protein: &Protein, change: impl FnOnce(&mut FillOptions)) -> Rebuilt {
     let filled = fill(protein, &options(change), &Device::Cpu).unwrap();
     check_rebuilt(protein, &filled);
     filled
 }
 
-fn names(protein: &Protein) -> Vec<String> {
+pub fn names(protein: &Protein) -> Vec<String> {
     let mut names = Vec::from_iter(
         (0..protein.positions().len()).map(|it| protein.structure().describe_atom(it)),
     );
@@ -29,18 +29,18 @@ fn names(protein: &Protein) -> Vec<String> {
     names
 }
 
-fn gapped(protein: &Protein, numbers: std::ops::RangeInclusive<i32>) -> Protein {
+pub fn gapped(protein: &Protein, numbers: std::ops::RangeInclusive<i32>) -> Protein {
     without(protein, |_, number| numbers.contains(&number))
 }
 
 /// The same atoms with no header, and so with no sequence.
-fn bare(protein: &Protein) -> Protein {
+pub fn bare(protein: &Protein) -> Protein {
     let text = written(protein, Format::Pdb);
     let atoms = text.lines().filter(|line| line.starts_with("ATOM")).flat_map(|line| [line, "\n"]);
     Protein::new(Structure::from_bytes(String::from_iter(atoms).as_bytes()).unwrap())
 }
 
-fn written(protein: &Protein, format: Format) -> String {
+pub fn written(protein: &Protein, format: Format) -> String {
     let mut text = Vec::new();
     protein.structure().write_to(&mut text, format).unwrap();
     String::from_utf8(text).unwrap()
@@ -85,7 +85,9 @@ pub fn check_tails(device: &Device) {
         check_rebuilt(&core, &found);
         found
     };
-    let capped = with(&|_| ());
+    // A chain that is cut short has no terminus.
+    assert!(with(&|_| ()).new_atoms.is_empty());
+    let capped = with(&|it| it.termini = true);
     assert_eq!(
         Vec::from_iter(
             capped.new_atoms.iter().map(|&it| capped.protein.structure().describe_atom(it))
@@ -97,8 +99,12 @@ pub fn check_tails(device: &Device) {
     assert_allowed(&whole.protein, &whole.new_atoms);
     let some = with(&|it| it.residues = vec!["A:72-73".parse().unwrap()]).protein;
     assert!(
-        some.find_atom("A:73".parse().unwrap(), "OXT").is_ok() && some.monomers().count() == 70
+        some.find_atom("A:73".parse().unwrap(), "OXT").is_err() && some.monomers().count() == 70
     );
+    let uncapped = without(&crystal, |atom, _| atom.ends_with("OXT"));
+    for protein in [bare(&uncapped), uncapped] {
+        assert_eq!(names(&filled(&protein, |_| ()).protein), names(&crystal));
+    }
 }
 
 #[test]
@@ -268,4 +274,72 @@ fn a_bond_to_another_residue_takes_the_place_of_a_missing_atom() {
     }
     let linked = Protein::new(Structure::from_bytes(text.as_bytes()).unwrap());
     assert!(fill(&linked, &options(|_| {}), &Device::Cpu).unwrap().new_atoms.is_empty());
+}
+
+#[test]
+fn a_range_of_nothing_but_alpha_carbons_is_refused() {
+    let trace =
+        without(&ubiquitin(), |atom, number| (20..=30).contains(&number) && !atom.ends_with(":CA"));
+    let options = options(|it| it.residues = vec!["A:22-28".parse().unwrap()]);
+    assert!(
+        message(fill(&trace, &options, &Device::Cpu))
+            .contains("A:22-28: its residues lack N, CA or C")
+    );
+}
+
+#[test]
+fn new_residues_take_the_labels_that_the_file_states() {
+    // As in antibodies, codes come before the free numbers are used, and may run backwards.
+    let label = |number: i32| match number {
+        1 => (-1, ' '),
+        2..=7 => (number - 1, ' '),
+        8 => (6, 'A'),
+        9 => (9, 'B'),
+        10 => (9, 'A'),
+        _ => (number - 2, ' '),
+    };
+    let (crystal, is_missing) =
+        (chain(&ubiquitin(), "A"), |it: i32| it == 1 || (8..=10).contains(&it));
+    let (mut whole, mut pdb, mut rows) = (String::new(), String::new(), String::new());
+    for line in written(&crystal, Format::Pdb).lines() {
+        if line.starts_with("SEQRES") {
+            pdb += &format!("{line}\n");
+        } else if line.starts_with("ATOM") {
+            let old = line[22..26].trim().parse().unwrap();
+            let ((number, code), name) = (label(old), &line[17..20]);
+            let atom = format!("{}{number:4}{code}{}\n", &line[..22], &line[27..]);
+            whole += &atom;
+            if !is_missing(old) {
+                pdb += &atom;
+            } else if &line[12..16] == " CA " {
+                let at = pdb.find("SEQRES").unwrap();
+                pdb.insert_str(at, &format!("REMARK 465     {name} A {number:5}{code}\n"));
+                rows += &format!("A {number} {}\n", if code == ' ' { '?' } else { code });
+            }
+        }
+    }
+    let parse = |text: &str| Protein::new(Structure::from_bytes(text.as_bytes()).unwrap());
+    let columns = ["auth_asym_id", "auth_seq_id", "PDB_ins_code"]
+        .map(|it| format!("_pdbx_unobs_or_zero_occ_residues.{it}\n"));
+    let cif = format!("{}loop_\n{}{rows}", written(&parse(&pdb), Format::Mmcif), columns.concat());
+    let ids =
+        |protein: &Protein| Vec::from_iter(protein.monomers().map(|it| protein.residue_id(it)));
+    for (text, format) in [(pdb, Format::Pdb), (cif, Format::Mmcif)] {
+        let found = filled(&parse(&text), |it| it.tails = true).protein;
+        assert_eq!(ids(&found), ids(&parse(&whole)));
+        let text = written(&found, format);
+        assert!(parse(&text).bonds().eq(parse(&whole).bonds()));
+        assert!(!text.contains("REMARK 465") && !text.contains("_pdbx_unobs"));
+    }
+}
+
+#[test]
+fn a_sequence_that_has_lost_a_line_is_not_built_from() {
+    let text =
+        written(&gapped(&ubiquitin(), 40..=43), Format::Pdb).replace("SEQRES   2", "SEQ?ES   2");
+    let damaged = Protein::new(Structure::from_bytes(text.as_bytes()).unwrap());
+    assert!(
+        message(fill(&damaged, &options(|_| ()), &Device::Cpu))
+            .contains("fewer residues than they count")
+    );
 }

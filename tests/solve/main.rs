@@ -2,6 +2,7 @@
 
 mod closing;
 mod corpus;
+mod disulfides;
 mod filling;
 mod fitting;
 mod gpu;
@@ -10,5 +11,6 @@ mod matching;
 mod minimising;
 mod mutating;
 mod pairs;
+mod records;
 mod support;
 mod targets;

@@ -1,6 +1,6 @@
 //! Mutations, and the listing of rotamers.
 
-use kinscan::protein::{Mutation, Protein, Rebuilt};
+use kinscan::protein::{Edit, Mutation, Protein, Rebuilt};
 use kinscan::structure::{Format, Link, Structure};
 
 use crate::loop_support::*;
@@ -116,4 +116,23 @@ fn what_is_no_mutation_is_refused_with_the_reason() {
     assert!(refusal(&["A:30=S", "A:30=T"]).contains("twice"));
     assert!(refusal(&["A:80=S"]).contains("A:80 (HOH) is not an amino acid"));
     assert!(refusal(&["A:300=S"]).contains("no residue A:300"));
+}
+
+#[test]
+fn a_backbone_that_does_not_suit_its_new_residue_is_named() {
+    let has = |protein: &Protein, mutation: &str, words: &str| {
+        protein
+            .mutate(&[mutation.parse().unwrap()])
+            .unwrap()
+            .warnings
+            .iter()
+            .any(|it| it.contains(words))
+    };
+    let mut protein = chain(&ubiquitin(), "A");
+    assert!(has(&protein, "A:10=V", "A:10 (VAL) is a Ramachandran outlier"));
+    assert!(has(&protein, "A:10=P", "A:9 (THR) is a Ramachandran outlier"));
+    assert!(!has(&protein, "A:28=V", "outlier") && !has(&protein, "A:19=A", "cis"));
+    protein.edit(&[Edit::SetTorsion("A:18:omega".parse().unwrap(), 0.0)]).unwrap();
+    assert!(has(&protein, "A:19=A", "the peptide before A:19 (ALA) stays cis"));
+    assert!(!has(&protein, "A:19=P", "cis"));
 }

@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use clap::Args;
 
 use crate::cli::loops::Searching;
-use crate::cli::messages::{count, say};
+use crate::cli::messages::{count, fixed, say};
 use crate::cli::options::{Atoms, Machine, residues};
 use crate::cli::output::excuse_closed_pipe;
 use crate::protein::{Protein, ResidueRange, TorsionName};
@@ -71,7 +71,8 @@ impl Close {
         let mut rows = Vec::new();
         writeln!(rows, "model,closure_error,clashes{}", if self.scores { ",score" } else { "" })?;
         for (model, own) in (1..).zip(&closed) {
-            let score = if self.scores { format!(",{:.2}", own.score) } else { String::new() };
+            let score =
+                if self.scores { format!(",{}", fixed(own.score, 2)) } else { String::new() };
             writeln!(rows, "{model},{:.5},{}{score}", own.closure_error, own.clashes)?;
         }
         let mut table = self.searching.output.report();

@@ -3,11 +3,11 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 
 use crate::cli::loops::Searching;
-use crate::cli::messages::{count, say};
+use crate::cli::messages::{count, fixed, say};
 use crate::cli::options::{Atoms, Machine, residues};
 use crate::cli::output::excuse_closed_pipe;
 use crate::protein::{ResidueRange, Sequence};
@@ -32,6 +32,9 @@ pub struct Fill {
     /// Also build the residues that are missing before and after each chain
     #[arg(long)]
     tails: bool,
+    /// End each chain with OXT, as force fields need, even if its sequence goes on
+    #[arg(long)]
+    termini: bool,
     /// How many conformations to make
     #[arg(short = 'n', long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     count: u32,
@@ -48,6 +51,7 @@ impl Fill {
         let mut options = FillOptions::default();
         (options.residues, options.tails, options.count) =
             (self.residues, self.tails, self.count as usize);
+        options.termini = self.termini;
         if let Some(path) = &self.sequence {
             let codes = path.to_str().filter(|text| !path.exists() && !text.contains(['.', '/']));
             options.sequences =
@@ -61,7 +65,10 @@ impl Fill {
         filled.warnings.iter().for_each(|warning| say("warning", warning));
         let (new, atoms) = (&filled.protein, &filled.new_atoms);
         if atoms.is_empty() {
-            say("note", "nothing is missing");
+            let outcome =
+                if filled.warnings.is_empty() { "nothing is missing" } else { "nothing was built" };
+            ensure!(!self.searching.loop_only, "{outcome}, so --loop-only has no atoms to write");
+            say("note", outcome);
         } else {
             let residues = atoms
                 .chunk_by(|&a, &b| new.structure().residue_of(a) == new.structure().residue_of(b));
@@ -82,7 +89,7 @@ impl Fill {
         }
         let mut rows = b"model,clashes,score\n".to_vec();
         for (model, (clashes, score)) in (1..).zip(filled.clashes.iter().zip(&filled.scores)) {
-            writeln!(rows, "{model},{clashes},{score:.2}")?;
+            writeln!(rows, "{model},{clashes},{}", fixed(*score, 2))?;
         }
         let mut table = self.searching.output.report();
         excuse_closed_pipe(table.write_all(&rows).and_then(|()| table.flush()))

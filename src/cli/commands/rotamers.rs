@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
-use crate::cli::messages::say;
+use crate::cli::messages::{fixed, say};
 use crate::cli::options::Atoms;
 use crate::cli::output::TableOutput;
 use crate::protein::{Mutation, ResidueId};
@@ -53,16 +53,15 @@ impl Rotamers {
         }
         writeln!(output, "rotamer,percent,chi1,chi2,chi3,chi4,clashes,score")?;
         for own in rotamers {
-            let chi =
-                |index: usize| own.chis.get(index).map(|chi| format!("{:.1}", chi.to_degrees()));
+            let chi = |index: usize| own.chis.get(index).map(|chi| fixed(chi.to_degrees(), 1));
             let chis = [0, 1, 2, 3].map(|index| chi(index).unwrap_or_default()).join(",");
             writeln!(
                 output,
-                "{},{:.2},{chis},{},{:.2}",
+                "{},{:.2},{chis},{},{}",
                 own.name,
                 100.0 * own.share,
                 own.clashes,
-                own.score
+                fixed(own.score, 2)
             )?;
         }
         output.commit()

@@ -21,10 +21,9 @@ impl Outlier {
     /// The residue at `point`, if it is one.
     pub fn of(protein: &Protein, residue: usize, point: Point) -> Option<Self> {
         let own = protein.amino(residue)?;
-        let grid = protein.class_of(&own).grid();
-        let surprise = grid.at([point.phi, point.psi].map(|it| own.hand * it.to_radians()));
         let name = protein.structure().residues()[residue].name;
-        (surprise > grid.allowed())
+        protein
+            .is_outlier(&own, [point.phi, point.psi].map(f64::to_radians))
             .then(|| Self { point, label: format!("{} {name}", protein.residue_id(residue)) })
     }
 }

@@ -21,7 +21,7 @@ const DRAFT_PSI: f64 = 145.0 * PI / 180.0;
 const PEPTIDE_SPAN: f64 = 3.8;
 
 impl Protein {
-    /// Drafts as much as is asked for of the tail `beyond` a chain's end, or else the last residue's OXT.
+    /// Drafts as much as is asked for of the tail `beyond` a chain's end, or else a terminus's OXT.
     pub(super) fn draft_end(
         &self,
         own: &Amino,
@@ -31,22 +31,26 @@ impl Protein {
         draft: &mut Draft,
     ) -> Result<()> {
         let id = self.residue_id(own.residue);
-        let out = |steps: usize| {
-            let steps = if is_last { steps as i32 } else { -(steps as i32) };
-            ResidueId::new(id.chain, id.number.saturating_add(steps), None)
-        };
-        let named = (1..=beyond.len()).rev().find(|&steps| request.names(out(steps)));
-        let len =
-            named.unwrap_or(if request.tails && request.wants(out(1)) { beyond.len() } else { 0 });
-        let mut ids: Vec<_> = (1..=len).map(out).collect();
+        let mut ids = self.number_tail(id, is_last, beyond.len(), request);
+        let named = ids.iter().rposition(|&id| request.names(id)).map(|last| last + 1);
+        let is_whole = request.tails && ids.first().is_some_and(|&id| request.wants(id));
+        let len = named.unwrap_or(if is_whole { beyond.len() } else { 0 });
+        ids.truncate(len);
+        let is_terminus = is_last && (len == beyond.len() || request.termini);
         if len > 0 && is_last {
-            return self.draft_gap([Some(*own), None], &ids, &beyond[..len], draft);
+            return self.draft_gap([Some(*own), None], &ids, &beyond[..len], is_terminus, draft);
         } else if len > 0 {
             ids.reverse();
-            return self.draft_gap([None, Some(*own)], &ids, &beyond[beyond.len() - len..], draft);
+            return self.draft_gap(
+                [None, Some(*own)],
+                &ids,
+                &beyond[beyond.len() - len..],
+                false,
+                draft,
+            );
         }
         let carbon = own.backbone[2];
-        if is_last && request.wants(id) && self.end_oxygens(own).next().is_none() {
+        if is_terminus && request.wants(id) && self.end_oxygens(own).next().is_none() {
             let monomer = Monomer::named(Name::literal("GLY")).expect("glycine is standard");
             let known = [own.backbone[0], own.backbone[1], carbon].map(|atom| self.at(atom));
             let oxygen = own.oxygen.map_or_else(|| self.oxygen_of(own), |atom| self.at(atom));
@@ -75,11 +79,13 @@ impl Protein {
         place(own.backbone.map(|atom| self.at(atom)), oxygen.length, oxygen.angle, psi + PI)
     }
 
+    /// The last of these residues gets an OXT if it `is_terminus`.
     pub(super) fn draft_gap(
         &self,
         anchors: [Option<Amino>; 2],
         ids: &[ResidueId],
         names: &[Name],
+        is_terminus: bool,
         draft: &mut Draft,
     ) -> Result<()> {
         let range = ResidueRange::new(ids[0], ids[ids.len() - 1])?;
@@ -108,21 +114,20 @@ impl Protein {
             let kind = own.map(|own| own.kind).filter(|kind| !kind.is_empty()).unwrap_or("ALA");
             Monomer::named(Name::literal(kind)).expect("a kind is a standard residue")
         });
-        let (mut spine, mut residues) = (Vec::new(), Vec::new());
+        let (mut main_chain, mut residues) = (Vec::new(), Vec::new());
         let mut before = [DVec3::new(-2.0, 1.0, 0.0), DVec3::NEG_X, DVec3::ZERO];
         for (index, monomer) in [&[first], &monomers[..], &[last]].concat().iter().enumerate() {
             let backbone = monomer.backbone_after(before, DRAFT_PSI);
             if let Some(id) = ids.get(index.wrapping_sub(1)) {
                 let positions = monomer.complete(&backbone.map(Some), Some(before[2]));
-                let slots =
-                    monomer.end_slot() + usize::from(anchors[1].is_none() && index == ids.len());
+                let slots = monomer.end_slot() + usize::from(is_terminus && index == ids.len());
                 let atoms =
                     (0..slots).map(|slot| (monomer.atom(slot), positions[slot].into())).collect();
                 let ResidueId { number, insertion_code, .. } = *id;
                 residues.push(NewResidue { name: monomer.name, number, insertion_code, atoms });
             }
             before = [backbone[0], backbone[1], backbone[2]];
-            spine.extend(before);
+            main_chain.extend(before);
         }
         // What stood in for the missing bonds goes.
         let splice = &mut draft.splice;
@@ -142,7 +147,7 @@ impl Protein {
         };
         splice.joined.extend(anchors[1].map(|after| after.residue));
         let anchors = anchors.map(|own| own.map(|own| own.backbone[1]));
-        draft.gaps.push(Gap { range, len: ids.len(), is_cramped, anchors, spine });
+        draft.gaps.push(Gap { range, len: ids.len(), is_cramped, anchors, main_chain });
         Ok(())
     }
 

@@ -12,11 +12,15 @@ use crate::{Error, Result};
 const LEAST_IDENTITY: f64 = 0.9;
 
 /// What is to be filled.
+#[derive(Default)]
 pub(crate) struct Request<'a> {
     /// Everything, if empty.
     pub residues: &'a [ResidueRange],
     pub sequences: Vec<Vec<Name>>,
     pub tails: bool,
+    pub termini: bool,
+    /// Those that the file states, of its missing residues at least.
+    pub labels: &'a [ResidueId],
 }
 
 /// Drafted residues, between two that are there or beyond one.
@@ -28,7 +32,7 @@ pub(crate) struct Gap {
     /// The CAs of the residues before and after, as indices into the old protein's atoms.
     pub anchors: [Option<usize>; 2],
     /// N, CA and C of the draft, with a further residue at each end.
-    pub spine: Vec<DVec3>,
+    pub main_chain: Vec<DVec3>,
 }
 
 #[derive(Default)]
@@ -108,6 +112,7 @@ impl Protein {
                 }
             }
         }
+        broken.sort_unstable();
         if let [first, ..] = broken[..] {
             let (count, first) = (broken.len(), self.describe_residue(first));
             let rest =
@@ -115,16 +120,22 @@ impl Protein {
             draft.warnings.push(format!("{first} lacks N, CA or C and is left as it is{rest}"));
         }
         for range in request.residues {
-            let one = Request { residues: &[*range], sequences: Vec::new(), tails: false };
+            let one = Request { residues: &[*range], ..Request::default() };
             let meets = |gap: &Gap| {
                 let ([first, last], own) = (gap.range.ends()?, range.ends()?);
-                Some(first <= own[1] && own[0] <= last)
+                Some(first.min(last) <= own[1] && own[0] <= first.max(last))
             };
-            let mut present = peptides.iter().flat_map(|peptide| &peptide.1);
+            let present = peptides.iter().flat_map(|peptide| &peptide.1);
+            let mut present = present.filter(|&&it| one.wants(self.residue_id(it))).peekable();
+            let cause = match present.peek() {
+                Some(_) => {
+                    "its residues lack N, CA or C; delete them, and they are built anew as a gap"
+                }
+                None => "no amino acid is there, and no sequence says that one is missing",
+            };
             if !draft.gaps.iter().any(|gap| meets(gap) == Some(true))
-                && !present.any(|&residue| one.wants(self.residue_id(residue)))
+                && present.all(|residue| broken.binary_search(residue).is_ok())
             {
-                let cause = "no amino acid is there, and no sequence says that one is missing";
                 return Err(Error::InvalidInput(format!("cannot fill {range}: {cause}")));
             }
         }
@@ -180,7 +191,8 @@ impl Protein {
                 // A trace of CAs is no gap.
                 _ if last - first > 3 => {}
                 Some(missing) => {
-                    let new = numbered(ids, missing.len());
+                    let new =
+                        self.number_gap(ids, missing.len(), &residues[first + 1..last], request);
                     if new
                         .as_ref()
                         .map_or(request.wants(next), |new| new.iter().any(|&it| request.wants(it)))
@@ -192,7 +204,7 @@ impl Protein {
                                 .warnings
                                 .push(format!("{residue} lacks N, CA or C, and is built anew"));
                         }
-                        self.draft_gap([Some(before), Some(after)], &new?, missing, draft)?;
+                        self.draft_gap([Some(before), Some(after)], &new?, missing, false, draft)?;
                     }
                 }
                 None if request.wants(next) => {
@@ -246,21 +258,4 @@ impl Protein {
                 || (self.chemistry().slot(atom as u32) == LOOSE && end == 2)
         })
     }
-}
-
-/// The labels of `count` residues between two others: the free numbers, and then insertion codes.
-fn numbered([before, after]: [ResidueId; 2], count: usize) -> Result<Vec<ResidueId>> {
-    let next = |id: &ResidueId| {
-        let code = id.insertion_code.map_or('A', |code| char::from(code as u8 + 1));
-        let plain = ResidueId::new(id.chain, id.number.checked_add(1)?, None);
-        let coded = ResidueId::new(id.chain, id.number, Some(code));
-        [plain, coded].into_iter().find(|&id| id < after && id.insertion_code <= Some('Z'))
-    };
-    let ids: Vec<_> = std::iter::successors(next(&before), next).take(count).collect();
-    if ids.len() < count {
-        return Err(Error::InvalidInput(format!(
-            "the numbers {before} and {after} leave no room for the {count} residues between them: renumber the chain"
-        )));
-    }
-    Ok(ids)
 }

@@ -140,10 +140,42 @@ impl Protein {
                 }
             }
         }
-        let mut seen = std::collections::HashSet::new();
-        warnings.retain(|warning| seen.insert(warning.clone()));
         let built = (atoms.iter().map(|&atom| positions[atom]).collect(), vec![0.0]);
-        Ok(Rebuilt::new(self, (structure, map), sequences, built, warnings))
+        let mut mutant = Rebuilt::new(self, (structure, map), sequences, built, warnings);
+        for &(alpha, _) in &sites {
+            let found = self.misfits(alpha, &mutant);
+            mutant.warnings.extend(found.into_iter().flatten());
+        }
+        let mut seen = std::collections::HashSet::new();
+        mutant.warnings.retain(|warning| seen.insert(warning.clone()));
+        Ok(mutant)
+    }
+
+    /// How the backbone at an old CA does not suit the residue that a mutant has there.
+    fn misfits(&self, alpha: usize, mutant: &Rebuilt) -> Option<Vec<String>> {
+        let (new, mut found) = (&mutant.protein, Vec::new());
+        let (old, own) =
+            (self.amino(self.residue_of(alpha))?, new.amino(new.residue_of(mutant.map[alpha]?))?);
+        if own.kind != "PRO" && new.follows_cis(&own) {
+            let residue = new.describe_residue(own.residue);
+            found.push(format!(
+                "the peptide before {residue} stays cis, which is rare but before a proline"
+            ));
+        }
+        let is_outlier = |protein: &Self, own: &Amino| {
+            protein.phi_psi(own.residue).is_some_and(|it| protein.is_outlier(own, it))
+        };
+        // The residue before a proline has a region of its own.
+        let was_outlier = self.amino_before(&old).is_some_and(|it| is_outlier(self, &it));
+        for own in new.amino_before(&own).filter(|_| !was_outlier).into_iter().chain([own]) {
+            if is_outlier(new, &own) {
+                let residue = new.describe_residue(own.residue);
+                found.push(format!(
+                    "{residue} is a Ramachandran outlier, since the backbone does not move"
+                ));
+            }
+        }
+        Some(found)
     }
 
     /// The rotamers that a residue's side chain could take, in the first model that has it. Those with the

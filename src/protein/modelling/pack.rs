@@ -176,6 +176,16 @@ impl Packing {
         aminos: &[Amino],
         is_free: impl Fn(usize) -> bool + Sync,
     ) -> Self {
+        Self::among(protein, aminos, is_free, |_| true)
+    }
+
+    /// As [`new`](Self::new), where only the atoms that `is_there` accepts are in the way.
+    pub fn among(
+        protein: &Protein,
+        aminos: &[Amino],
+        is_free: impl Fn(usize) -> bool + Sync,
+        is_there: impl Fn(usize) -> bool,
+    ) -> Self {
         /// From CA to the tip of an arginine, in ångströms.
         const LONGEST: f64 = 7.5;
         let solid = protein.solid_atoms(aminos[0].backbone[1]);
@@ -191,9 +201,12 @@ impl Packing {
         let probes: foldhash::HashSet<usize> = probes.collect();
         let centres = aminos.iter().map(|own| (protein.at(own.backbone[1]), ()));
         let centres = Cells::new(LONGEST + f64::from(RANGE), centres);
-        let is_near = |&atom: &usize| centres.has_near(protein.at(atom)) && !probes.contains(&atom);
-        let obstacles =
-            protein.obstacles(solid.iter().copied().filter(is_near), |it| !probes.contains(&it));
+        let is_near = |&atom: &usize| {
+            is_there(atom) && centres.has_near(protein.at(atom)) && !probes.contains(&atom)
+        };
+        let obstacles = protein.obstacles(solid.iter().copied().filter(is_near), |it| {
+            is_there(it) && !probes.contains(&it)
+        });
         let cells =
             Cells::new(LONGEST + f64::from(RANGE), obstacles.iter().map(|it| (it.position, it)));
         let origin = protein.at(aminos[0].backbone[1]);

@@ -7,7 +7,7 @@ use super::contacts::{CLASH_DISTANCE, Cells};
 use crate::protein::Protein;
 use crate::protein::chemistry::names::standard_residue;
 use crate::protein::chemistry::templates::Family;
-use crate::structure::{ChainSequence, Format, Name, Structure};
+use crate::structure::{ChainSequence, Name, Structure};
 
 /// A protein whose atoms were changed, by [`Protein::mutate`] or [`fill`](crate::solve::fill).
 ///
@@ -53,16 +53,6 @@ impl Rebuilt {
         let new_atoms = new_atoms(&map, structure.atoms().len());
         for (&atom, &position) in new_atoms.iter().zip(&positions) {
             structure.positions_mut()[atom] = position;
-        }
-        let source = old.structure();
-        if source.format() == Some(Format::Mmcif)
-            && !source.sequences().is_empty()
-            && sequences != source.sequences()
-        {
-            let lost =
-                "assemblies, secondary structure and other categories that name the old entities";
-            warnings
-                .push(format!("the sequence has changed, so mmCIF is written without the {lost}"));
         }
         structure.inherit_records(old.structure(), &map, sequences);
         let protein = Protein::new(structure);

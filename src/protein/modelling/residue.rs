@@ -99,11 +99,20 @@ impl Protein {
 
     /// The Ramachandran class of an amino acid as it stands.
     pub(crate) fn class_of(&self, own: &Amino) -> Class {
-        let is_cis = own.kind == "PRO"
-            && (self.amino_before(own))
-                .and_then(|before| self.torsion_value(before.residue, TorsionName::Omega))
-                .is_some_and(|omega| omega.cos() > 0.0);
-        self.class_if(own, is_cis)
+        self.class_if(own, own.kind == "PRO" && self.follows_cis(own))
+    }
+
+    /// Whether the peptide before an amino acid is cis.
+    pub(crate) fn follows_cis(&self, own: &Amino) -> bool {
+        (self.amino_before(own))
+            .and_then(|before| self.torsion_value(before.residue, TorsionName::Omega))
+            .is_some_and(|omega| omega.cos() > 0.0)
+    }
+
+    /// Whether these values of phi and psi lie outside an amino acid's allowed region.
+    pub(crate) fn is_outlier(&self, own: &Amino, phi_psi: [f64; 2]) -> bool {
+        let grid = self.class_of(own).grid();
+        grid.at(phi_psi.map(|angle| own.hand * angle)) > grid.allowed()
     }
 
     /// The class that it would have if the peptide before it were cis, or were not.

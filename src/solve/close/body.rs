@@ -49,10 +49,10 @@ impl Body {
         is_solid: impl Fn(usize) -> bool,
         is_new: impl Fn(usize) -> bool,
     ) -> Self {
-        let (spine, count) = (&stretch.spine, stretch.spine.len());
+        let (main_chain, count) = (&stretch.main_chain, stretch.main_chain.len());
         let (mut own, mut lengths) = (vec![0.0; 2 * count + 4 * count / 3], vec![0.0; count]);
-        let mut measure = |spine: &[DVec3], start: usize| {
-            let bonds: Vec<_> = spine.windows(2).map(|ends| ends[1] - ends[0]).collect();
+        let mut measure = |main_chain: &[DVec3], start: usize| {
+            let bonds: Vec<_> = main_chain.windows(2).map(|ends| ends[1] - ends[0]).collect();
             for (index, bond) in bonds.iter().enumerate() {
                 let atom = start + index;
                 lengths[atom] = bond.length();
@@ -64,7 +64,7 @@ impl Body {
                 }
             }
         };
-        measure(spine, 0);
+        measure(main_chain, 0);
         for (anchor, start) in stretch.anchors.iter().zip([0, count - 3]) {
             anchor.iter().for_each(|anchor| measure(&anchor.backbone, start));
         }
@@ -93,7 +93,7 @@ impl Body {
             let parts = protein.parts_of(own);
             for end in [0, 2] {
                 let carrier = 3 * member + 3 + end;
-                let to_local = frame([0, 1, 2].map(|it| spine[carrier - 1 + it])).inverse();
+                let to_local = frame([0, 1, 2].map(|it| main_chain[carrier - 1 + it])).inverse();
                 body.riders.extend(
                     parts[end]
                         .iter()

@@ -27,7 +27,7 @@ pub(in crate::solve) struct Stretch {
     pub(super) anchors: [Option<Anchor>; 2],
     /// N, CA and C of the members and of a residue at each end, in a conformation that has the loop's bonds
     /// and angles. The members' other atoms lie on it in the protein.
-    pub(super) spine: Vec<DVec3>,
+    pub(super) main_chain: Vec<DVec3>,
     /// How far bond angles and the anchors' own torsions may give: 0 for not at all, and 1 for as far as
     /// they usually do.
     pub give: f64,
@@ -62,9 +62,9 @@ impl Stretch {
             amino: amino.filter(|_| !is_ring),
         });
         let inner = members.iter().flat_map(|own| own.backbone).map(|atom| protein.at(atom));
-        let spine =
+        let main_chain =
             anchors[0].backbone.into_iter().chain(inner).chain(anchors[1].backbone).collect();
-        Ok(Self { members, anchors: anchors.map(Some), spine, give: 0.0 })
+        Ok(Self { members, anchors: anchors.map(Some), main_chain, give: 0.0 })
     }
 
     /// A gap's drafted `residues`, between the residues of `anchors`.
@@ -82,7 +82,12 @@ impl Stretch {
             })
         };
         let members = residues.iter().filter_map(|&residue| protein.amino(residue)).collect();
-        Self { members, anchors: anchors.map(anchor), spine: gap.spine.clone(), give: 1.0 }
+        Self {
+            members,
+            anchors: anchors.map(anchor),
+            main_chain: gap.main_chain.clone(),
+            give: 1.0,
+        }
     }
 
     /// The residue at a place of the chain, which counts from the anchor before the loop.

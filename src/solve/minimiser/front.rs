@@ -10,7 +10,7 @@ use std::ops::Range;
 use glam::{DMat3, DVec3};
 use nalgebra::DMatrix;
 
-/// A link that bears a force resists turning, as a taut string does, by up to force times length.
+/// A body that bears a force resists turning, as a taut string does, by up to force times length.
 /// Gauss–Newton leaves that out, and then crawls when the goal is far. This share of it is put back.
 const TAUTNESS: f64 = 0.3;
 

@@ -239,7 +239,7 @@ impl Labelling {
 }
 
 /// Whether a category other than those that are made from the labels names any of them.
-fn is_named_elsewhere(document: &Document) -> bool {
+pub fn is_named_elsewhere(document: &Document) -> bool {
     const OWN: [&str; 4] = ["_struct_conn", "_struct_asym", "_atom_site_anisotrop", "_atom_site"];
     let others = document.sections.iter().filter(|section| !OWN.contains(&&*section.name));
     others.flat_map(|section| &section.columns).any(|column| names_a_label(column))

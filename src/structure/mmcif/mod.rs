@@ -5,6 +5,8 @@ mod carried;
 mod components;
 mod connections;
 mod document;
+#[cfg(feature = "protein")]
+mod entities;
 mod labels;
 mod mend;
 mod molecules;

@@ -155,19 +155,8 @@ pub fn supply_chemistry(document: &mut Document, structure: &Structure, labellin
                 Some(Family::Rna) => "polyribonucleotide",
                 None => "other",
             };
-            let letter = |name: &Name| {
-                identify(*name).or_else(|| identify(*parents.get(name)?)).map_or('X', |own| own.1)
-            };
-            let code = |name: &Name| match name.is_standard_residue() && name.len() != 2 {
-                true => letter(name).to_string(),
-                false => format!("({name})"),
-            };
-            let codes = [
-                entity.sequence.iter().map(code).collect(),
-                entity.sequence.iter().map(letter).collect(),
-            ];
-            let [whole, canonical] =
-                codes.map(|text: String| if is_whole(entity) { wrapped(&text) } else { bare('?') });
+            let [whole, canonical] = letter_codes(&entity.sequence, &parents)
+                .map(|it| if is_whole(entity) { it } else { bare('?') });
             chains[index].dedup();
             let strands =
                 if chains[index].is_empty() { bare('?') } else { spell(chains[index].join(",")) };
@@ -234,18 +223,42 @@ fn component_types<'a>(name: &str, structure: &Structure, labelling: &Labelling)
         .for_each(|bond| _ = families.entry(bond.residue).or_default());
     let mut section = Section::new(name, ["id", "type"]);
     for (name, family) in families {
-        let kind = match identify(name) {
-            Some((Family::Peptide, letter)) if letter != 'G' => "L-peptide linking",
-            own => match own.map(|own| own.0).or(family) {
-                Some(Family::Peptide) => "peptide linking",
-                Some(Family::Dna) => "DNA linking",
-                Some(Family::Rna) => "RNA linking",
-                None => "non-polymer",
-            },
-        };
+        let kind = linking(name, family);
         section.push([spell(name), spell(kind)]);
     }
     section
+}
+
+/// A component's type, by its name or else by the family of the polymer that it is in.
+fn linking(name: Name, family: Option<Family>) -> &'static str {
+    match identify(name) {
+        Some((Family::Peptide, letter)) if letter != 'G' => "L-peptide linking",
+        own => match own.map(|own| own.0).or(family) {
+            Some(Family::Peptide) => "peptide linking",
+            Some(Family::Dna) => "DNA linking",
+            Some(Family::Rna) => "RNA linking",
+            None => "non-polymer",
+        },
+    }
+}
+
+/// The type of a component that is part of a polymer, which is a peptide unless the name says otherwise.
+#[cfg(feature = "protein")]
+pub fn component_type(name: Name) -> &'static str {
+    linking(name, Some(Family::Peptide))
+}
+
+/// A sequence in one-letter codes: with its modified residues in brackets, and with their `parents` instead.
+pub fn letter_codes(sequence: &[Name], parents: &HashMap<Name, Name>) -> [Spelled<'static>; 2] {
+    let letter = |name: &Name| {
+        identify(*name).or_else(|| identify(*parents.get(name)?)).map_or('X', |own| own.1)
+    };
+    let code = |name: &Name| match name.is_standard_residue() && name.len() != 2 {
+        true => letter(name).to_string(),
+        false => format!("({name})"),
+    };
+    [sequence.iter().map(code).collect(), sequence.iter().map(letter).collect()]
+        .map(|text: String| wrapped(&text))
 }
 
 /// A sequence as a text field of short lines, since CIF allows a line only 2048 characters.

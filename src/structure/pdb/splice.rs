@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 
 use super::carried::{Carried, Place, rank};
+use super::columns::padded;
+use super::header::ssbond;
 use super::mend::{Line, site_after};
 use super::preamble::{seqres, widened};
-use crate::structure::Name;
-use crate::structure::splice::Spliced;
+use crate::structure::splice::{Spliced, Stated};
+use crate::structure::{Name, text};
 
 impl Carried {
     /// The header, with the new sequences, and the displacements of the atoms that stay. There is none if
@@ -28,6 +30,29 @@ impl Carried {
             carried.anisou.extend(tensor.map(|&tensor| (atom, tensor)));
         }
         Some(carried)
+    }
+
+    pub(in crate::structure) fn stated(&self) -> Stated {
+        let (mut stated, sequences) = (Stated::default(), self.sequences());
+        for record in self.lines(0..=0).map(|own| padded(own.1)) {
+            // Of REMARK 465, only the rows of its table are blank after a name and a residue's label.
+            if record.starts_with(b"REMARK 465") && record[27..72].trim_ascii().is_empty() {
+                stated.residues.extend(site_after(&record[19..]));
+            } else if record.starts_with(b"SEQRES") {
+                let chain = Name::from_bytes(&record[10..12]);
+                let own = sequences.iter().filter(|it| Some(it.chain) == chain);
+                let listed = own.map(|it| it.residues.len() as i32).sum();
+                stated
+                    .damaged
+                    .extend(chain.filter(|_| text::integer(&record[13..17]) > Some(listed)));
+            } else if record.starts_with(b"SSBOND") {
+                let link = ssbond(&record).filter(|link| link.symmetry.is_none());
+                let sites =
+                    link.map(|it| it.partners.map(|it| (it.chain, it.number, it.insertion_code)));
+                stated.disulfides.extend(sites);
+            }
+        }
+        stated
     }
 }
 

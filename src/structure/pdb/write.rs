@@ -214,7 +214,8 @@ impl<'a> Writer<'a> {
         push(text, &columns::padded(b"END"));
         let scores = last_lines().filter(|own| self.keeps_scores && rank(own.1).is_none());
         // Near the top of a file, a line of counts would make a molecule's header of the atoms.
-        let is_misleading = |line| structure.atoms().len() < MOST_TOP_LINES && sdf::is_counts(line, 3);
+        let is_misleading =
+            |line| structure.atoms().len() < MOST_TOP_LINES && sdf::is_counts(line, 3);
         let scores = scores.filter(|own| !is_misleading(own.1));
         scores.for_each(|(_, line)| push_line(text, line.trim_ascii_end()));
     }
