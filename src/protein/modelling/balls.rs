@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use glam::{Vec3A, Vec4};
 
-use super::contacts::{CLASH_DISTANCE, KINDS, Kind, LAST_STEP, SCORES, STEPS};
+use super::contacts::{CLASH_DISTANCE, KINDS, Kind, LAST_STEP, SCORES, STEPS, Scores};
 
 /// What a clash adds to the score. It outweighs all that a side chain can gain.
 pub(super) const CLASH: f32 = 50.0;
@@ -13,16 +13,29 @@ const ROW: usize = (KINDS * (LAST_STEP + 1)).next_power_of_two();
 /// Added to a small number, this leaves the nearest whole one in the lowest bits.
 const ROUNDER: f32 = (1 << 23) as f32;
 
-/// For an atom of each kind, its score with each kind in turn at each step, clashes included.
-static ROWS: LazyLock<Vec<[f32; ROW]>> = LazyLock::new(|| {
-    let entry = |kind: Kind, index: usize| {
-        let other = *Kind::ALL.get(index / (LAST_STEP + 1))?;
-        let squared = ((index % (LAST_STEP + 1)) as f32 + 0.5) / STEPS;
-        let clashes = other != Kind::Socket && f64::from(squared) < CLASH_DISTANCE * CLASH_DISTANCE;
-        Some(SCORES.with(other, squared)[kind as usize] + if clashes { CLASH } else { 0.0 })
-    };
-    Kind::ALL.iter().map(|&kind| std::array::from_fn(|it| entry(kind, it).unwrap_or(0.0))).collect()
-});
+/// For an atom of each kind, its score with each kind in turn at each step.
+pub(crate) struct Rows(Vec<[f32; ROW]>);
+
+static ROWS: LazyLock<Rows> = LazyLock::new(|| Rows::new(&SCORES, CLASH));
+
+impl Rows {
+    /// A clash adds `clash`.
+    pub fn new(scores: &Scores, clash: f32) -> Self {
+        let entry = |kind: Kind, index: usize| {
+            let other = *Kind::ALL.get(index / (LAST_STEP + 1))?;
+            let squared = ((index % (LAST_STEP + 1)) as f32 + 0.5) / STEPS;
+            let clashes =
+                other != Kind::Socket && f64::from(squared) < CLASH_DISTANCE * CLASH_DISTANCE;
+            Some(scores.with(other, squared)[kind as usize] + if clashes { clash } else { 0.0 })
+        };
+        Self(
+            Kind::ALL
+                .iter()
+                .map(|&kind| std::array::from_fn(|it| entry(kind, it).unwrap_or(0.0)))
+                .collect(),
+        )
+    }
+}
 
 /// An atom that the packer must heed, but does not move.
 #[derive(Clone, Copy, Debug)]
@@ -34,7 +47,7 @@ pub(crate) struct Ball {
 
 /// Atoms in fours: their x, y and z, and where their kinds start in a row, with the rounder added.
 #[derive(Default)]
-pub(super) struct Balls {
+pub(crate) struct Balls {
     fours: Vec<[Vec4; 4]>,
     len: usize,
 }
@@ -63,7 +76,12 @@ impl Balls {
     /// The score of an atom with all of them.
     #[inline]
     pub fn score(&self, point: Vec3A, kind: Kind) -> f32 {
-        let (row, mut sums) = (&ROWS[kind as usize], [0.0; 4]);
+        self.score_by(&ROWS, point, kind)
+    }
+
+    #[inline]
+    pub fn score_by(&self, rows: &Rows, point: Vec3A, kind: Kind) -> f32 {
+        let (row, mut sums) = (&rows.0[kind as usize], [0.0; 4]);
         for &[xs, ys, zs, starts] in &self.fours {
             let (x, y, z) = (xs - point.x, ys - point.y, zs - point.z);
             let steps = (x * x + y * y + z * z) * STEPS - 0.5;

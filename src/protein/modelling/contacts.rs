@@ -64,11 +64,16 @@ pub(crate) fn socket(squared: f32) -> (f32, f32) {
     bump(-SOCKET_DEPTH, SOCKET_SQUARED, squared)
 }
 
+/// The reward of atoms that touch at √`contact_squared`, which fades out at the end of the range.
+pub(crate) fn attraction(contact_squared: f32, squared: f32) -> f32 {
+    bump(-1.0, RANGE * RANGE, squared.max(contact_squared)).0
+}
+
 impl Kind {
     pub const ALL: [Self; KINDS] =
         [Self::Apolar, Self::Neutral, Self::Donor, Self::Acceptor, Self::Both, Self::Socket];
 
-    fn accepts(self) -> bool {
+    pub fn accepts(self) -> bool {
         matches!(self, Self::Acceptor | Self::Both)
     }
 
@@ -112,17 +117,19 @@ pub(super) const LAST_STEP: usize = (RANGE * RANGE * STEPS) as usize;
 /// The score of each pair of kinds, by the squared distance.
 pub(crate) struct Scores(Vec<[[f32; 8]; LAST_STEP + 1]>);
 
-pub(crate) static SCORES: LazyLock<Scores> = LazyLock::new(|| {
-    let table = Kind::ALL.iter().map(|one| {
-        std::array::from_fn(|step| {
-            let score = |other: &Kind| one.score(*other, (step as f32 + 0.5) / STEPS);
-            std::array::from_fn(|other| Kind::ALL.get(other).map_or(0.0, score))
-        })
-    });
-    Scores(table.collect())
-});
+pub(crate) static SCORES: LazyLock<Scores> = LazyLock::new(|| Scores::new(Kind::score));
 
 impl Scores {
+    pub fn new(score: impl Fn(Kind, Kind, f32) -> f32) -> Self {
+        let table = Kind::ALL.iter().map(|&one| {
+            std::array::from_fn(|step| {
+                let score = |&other: &Kind| score(one, other, (step as f32 + 0.5) / STEPS);
+                std::array::from_fn(|other| Kind::ALL.get(other).map_or(0.0, score))
+            })
+        });
+        Self(table.collect())
+    }
+
     /// The scores of an atom of each kind with one of this `kind`, padded to two vectors.
     #[inline(always)]
     pub fn with(&self, kind: Kind, squared: f32) -> &[f32; 8] {

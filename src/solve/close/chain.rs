@@ -17,7 +17,7 @@ use super::maps::Maps;
 use super::stretch::{STRAINED, Stretch};
 use crate::protein::Protein;
 use crate::protein::chemistry::templates::amino;
-use crate::protein::modelling::contacts::{BONDED, HYDROGEN_BOND, KINDS, Kind, RANGE};
+use crate::protein::modelling::contacts::{BONDED, HYDROGEN_BOND, KINDS, Kind, RANGE, Scores};
 use crate::protein::modelling::residue::Amino;
 
 /// A residue's slots. The first five are those of a template.
@@ -136,8 +136,8 @@ impl Chain {
         chain
     }
 
-    pub fn field(&self) -> Field {
-        Field::new(&self.obstacles, self.corners)
+    pub fn field(&self, table: &Scores) -> Field {
+        Field::new(&self.obstacles, self.corners, table)
     }
 
     /// Whether two residues are neither one and the same, nor neighbours.

@@ -3,7 +3,7 @@
 use glam::{UVec3, Vec3A, Vec4};
 use rayon::prelude::*;
 
-use crate::protein::modelling::contacts::{KINDS, Kind, RANGE, SCORES};
+use crate::protein::modelling::contacts::{KINDS, Kind, RANGE, Scores};
 
 /// In ångströms. A larger box gets wider spacing, so as not to pass `MOST_NODES`.
 const SPACING: f32 = 0.5;
@@ -20,14 +20,14 @@ pub(super) struct Field {
 
 impl Field {
     /// The field of `obstacles`, within the box between two corners.
-    pub fn new(obstacles: &[(Vec3A, Kind)], [low, high]: [Vec3A; 2]) -> Self {
+    pub fn new(obstacles: &[(Vec3A, Kind)], [low, high]: [Vec3A; 2], table: &Scores) -> Self {
         let points = || obstacles.iter().map(|obstacle| obstacle.0);
         let low = low.max(points().fold(high, Vec3A::min) - RANGE);
         let extent = (high.min(points().fold(low, Vec3A::max) + RANGE) - low).max(Vec3A::ZERO);
         let spacing = SPACING.max((extent.element_product() / MOST_NODES).cbrt());
         let shape = (extent / spacing).as_uvec3() + 2;
         let (width, area) = (shape.x as usize, (shape.x * shape.y) as usize);
-        let (mut scores, table) = (vec![0.0; area * KINDS * shape.z as usize], &*SCORES);
+        let mut scores = vec![0.0; area * KINDS * shape.z as usize];
         let fill = |sums: &mut Vec<[Vec4; 2]>, (z, layer): (usize, &mut [f32])| {
             sums.fill([Vec4::ZERO; 2]);
             for &(position, kind) in obstacles {

@@ -19,6 +19,7 @@ mod grow;
 mod hinges;
 mod maps;
 mod options;
+mod rank;
 mod relax;
 mod sampler;
 mod score;

@@ -4,10 +4,11 @@ use rayon::prelude::*;
 
 use super::attempt::{Attempt, Job, Outcome, Parents};
 use super::body::Body;
-use super::chain::{Chain, NONE, O, SG, SLOTS, SOCKET};
+use super::chain::{CB, Chain, NONE, O, SG, SLOTS, SOCKET};
 use super::cuda::Card;
 use super::distinct::Shape;
 use super::field::Field;
+use super::rank::{CONTACTS, contacts};
 use super::relax::CLOSED;
 use super::stretch::Stretch;
 use crate::Result;
@@ -15,7 +16,7 @@ use crate::cuda::Device;
 use crate::protein::Protein;
 use crate::protein::modelling::balls::Ball;
 use crate::protein::modelling::clashes::{ClashCounter, Clashes};
-use crate::protein::modelling::contacts::Kind;
+use crate::protein::modelling::contacts::{Kind, SCORES};
 use crate::protein::modelling::pack::{Packer, Site};
 use crate::protein::modelling::side_chain::SideChain;
 use crate::solve::Interrupt;
@@ -123,15 +124,17 @@ impl Sampler {
 pub(super) struct Engine<'a> {
     pub sampler: &'a Sampler,
     field: Field,
+    /// That of the contacts by which conformations are ranked.
+    ranking: Field,
     card: Option<Card>,
     interrupt: &'a Interrupt,
 }
 
 impl<'a> Engine<'a> {
     pub fn new(sampler: &'a Sampler, device: &Device, interrupt: &'a Interrupt) -> Result<Self> {
-        let field = sampler.chain.field();
+        let [field, ranking] = [&SCORES, &CONTACTS].map(|table| sampler.chain.field(table));
         let card = device.gpu().map(|gpu| Card::new(gpu, &sampler.chain, &field)).transpose()?;
-        Ok(Self { sampler, field, card, interrupt })
+        Ok(Self { sampler, field, ranking, card, interrupt })
     }
 
     /// What each job makes of `parents`.
@@ -180,7 +183,7 @@ impl<'a> Engine<'a> {
         Ok(candidates)
     }
 
-    /// Chooses the poses of a backbone's side chains, and returns their score.
+    /// Chooses the poses of a backbone's side chains, and returns their score with that of all the contacts.
     fn pack(&self, backbone: &Attempt, poses: &mut [u32]) -> Result<f32> {
         let Sampler { body, chain, .. } = self.sampler;
         let mut balls = Vec::with_capacity(SLOTS * poses.len() + chain.sentinels.len());
@@ -227,10 +230,22 @@ impl<'a> Engine<'a> {
         let mut total = 0.0;
         let chosen =
             Packer { sites: &sites, balls: &balls, outside, is_thorough: false }.pack(|| Ok(()))?;
-        for ((index, _), (pose, score)) in packed().zip(chosen) {
-            poses[index] = pose as u32;
-            total += score.min(WORST_SIDE);
+        let mut atoms = Vec::with_capacity(16 * poses.len());
+        let mut chosen = packed().zip(sites.iter().zip(chosen)).peekable();
+        for (index, residue) in chain.residues.iter().enumerate() {
+            let slots = (0..=CB).chain([SOCKET]).filter(|slot| residue.placed >> slot & 1 != 0);
+            let kind = |slot: usize| Kind::ALL[residue.kinds[slot] as usize];
+            atoms.extend(slots.map(|slot| (index, backbone.points[index][slot], kind(slot))));
+            if let Some((_, (site, (pose, score)))) = chosen.next_if(|it| it.0.0 == index) {
+                poses[index] = pose as u32;
+                total += score.min(WORST_SIDE);
+                // A side chain that does not fit has no contacts to its credit.
+                let probes = site.side.probes_of(pose).filter(|_| score < WORST_SIDE);
+                atoms.extend(
+                    probes.map(|(at, kind)| (index, site.frame.transform_point3a(at), kind)),
+                );
+            }
         }
-        Ok(total)
+        Ok(total + contacts(&atoms, &self.ranking))
     }
 }

@@ -19,7 +19,7 @@ use crate::protein::modelling::clashes::ClashCounter;
 
 /// At an effort of 1, a loop of 12 residues gets this many attempts times the square root of the count. Up to as
 /// many again follow, while too few conformations are free of clashes.
-const ATTEMPTS: f64 = 2800.0;
+const ATTEMPTS: f64 = 2400.0;
 /// The share of the attempts that grow whole loops, and the rounds that the rest are spread over. A round takes
 /// a GPU as long as its slowest attempt, so they are few.
 const FRESH_SHARE: f64 = 0.25;
@@ -27,12 +27,12 @@ const ROUNDS: f64 = 10.0;
 /// A round's attempts for each parent.
 const CHILDREN: usize = 16;
 /// The RMSD between parents in the first round and in the last, in ångströms, for 12 residues.
-const PARENT_SPACING: [f32; 2] = [2.5, 1.0];
+const PARENT_SPACING: [f32; 2] = [2.5, 0.6];
 /// The least RMSD of the second conformation that is returned from the first, and of the last from all the others,
 /// for 12 residues. The best shapes are thus given in detail, and many others in outline, since the score may be wrong.
 const SPACING: [f32; 2] = [0.5, 1.5];
 /// How much worse than its parent's a backbone may look like ending.
-const LENIENCY: f32 = 6.0;
+const LENIENCY: f32 = 9.0;
 /// The search ends if no loop closes in this many residues' worth of attempts.
 const PATIENCE: f64 = 60_000.0;
 /// The most attempts in memory at a time.
