@@ -1,6 +1,6 @@
 // Sums a vector over every subtree of a tile: a walk of the branches, then a reversed segmented scan of the spine.
 //
-// The vectors are the first three numbers of a `Row` of shared memory for each slot. The fourth is left as it is.
+// The vectors are the first three numbers of a `Row` of shared memory for each cell. The fourth is left as it is.
 // A `Crossing` gives what a sum gains as it passes from a jump to the jump's parent:
 //
 //     any          whether there is anything to gain, in the whole tile
@@ -17,29 +17,21 @@ struct AddVectors {
 using GradientWork = Work<GRADIENT_THREADS>;
 using SumCarry = Carry<GRADIENT_THREADS, Vector, AddVectors, Order::Reversed>;
 
-__device__ __forceinline__ void add_to(Row& sum, const Vector& more) {
-  const Row before = sum;
-  sum = Row::of(before.vector() + more, before.w);
-}
+__device__ __forceinline__ Row added(const Row& sum, const Vector& more) { return Row::of(sum.vector() + more, sum.w); }
 
 // Leaves each branch node its subtree's sum, and each spine node its own vector plus its branches'. `last` is the
 // last chunk of this thread's branches. GAINS is `crossing.any`, which keeps its test out of the loop.
 template <bool GAINS, class Crossing>
-__device__ __forceinline__ void sum_branches(const Program& program, Chunk last, Row* sums, const Crossing& crossing) {
-  // Whether the node of the step just taken hangs from that of the step before it.
-  bool passes = false;
-  Vector total{};
+__device__ __forceinline__ void sum_branches(const Program& program, Chunk last, SharedRows sums, const Crossing& crossing) {
+  // What the node of the step just taken passes on, if it hangs from that of the step before it.
+  Vector passed{};
   program.ascend(last, [&](Step step) {
-    const bool adds = step.is_bond() && step.back() > 0;
-    Row &own = sums[step.slot()], *parent = &own - step.back();
-    Row before;
-    if (adds) before = *parent;
-    const Row given = own;
-    total = passes ? given.vector() + total : given.vector();
-    if (passes) own = Row::of(total, given.w);
-    if (adds) *parent = Row::of(before.vector() + total, before.w);
-    if (GAINS && step.code() == Step::JUMP) total = total + crossing.gain(given);
-    passes = step.code() == Step::BOND || step.code() == Step::JUMP;
+    const u32 parent = step.names_parent() ? step.parent() : step.cell();
+    const Row before = sums[parent], own = added(sums[step.cell()], passed);
+    sums.set(step.cell(), own);
+    sums.set_if(step.names_parent(), parent, added(before, own.vector()));
+    passed = step.code() == Step::BOND || step.code() == Step::JUMP ? own.vector() : Vector{};
+    if (GAINS && step.code() == Step::JUMP) passed = passed + crossing.gain(own);
   });
 }
 
@@ -54,13 +46,13 @@ __device__ __forceinline__ Chunk mirrored_run(const GradientWork& work) {
 //
 // Nothing flows on from a head, so going backwards each one starts a new segment with a sum of zero.
 template <class Crossing>
-__device__ __forceinline__ void sum_spine(const SumCarry& carry, Chunk run, Row* sums, const Crossing& crossing) {
+__device__ __forceinline__ void sum_spine(const SumCarry& carry, Chunk run, SharedRows sums, const Crossing& crossing) {
   __shared__ BlockSegmentedScan<Vector, GRADIENT_THREADS> scan;
   const Tile& tile = carry.work.tile;
   Row own[Chunk::STEPS] = {};
 #pragma unroll
   for (u32 i = 0; i < Chunk::STEPS; ++i) {
-    if (run[i].word != 0) own[i] = sums[run[i].slot()];
+    if (run[i].word != 0) own[i] = sums[run[i].cell()];
   }
 
   // The parent of a run's first node is another thread's.
@@ -69,27 +61,34 @@ __device__ __forceinline__ void sum_spine(const SumCarry& carry, Chunk run, Row*
     if (run[0].code() == Step::JUMP) leaving = crossing.gain(own[0]);
 #pragma unroll
     for (u32 i = 1; i < Chunk::STEPS; ++i) {
-      if (run[i].code() == Step::JUMP) add_to(own[i - 1], crossing.gain(own[i]));
+      if (run[i].code() == Step::JUMP) own[i - 1] = added(own[i - 1], crossing.gain(own[i]));
     }
   }
 
-  Heads heads(threadIdx.x == 0 && !tile.is_continued());
-  Vector total{};
+  const bool starts = threadIdx.x == 0 && !tile.is_continued();
+  Heads heads(starts, starts | run[0].is_load());
 #pragma unroll
-  for (u32 i = Chunk::STEPS; i-- > 0;) {
-    total = total + own[i].vector();
-    if (run[i].code() == Step::LOAD) total = {}, heads.any = true;
+  for (u32 i = Chunk::STEPS; i-- > 1;) {
+    heads.any |= run[i].is_load();
+    if (!run[i].is_load()) own[i - 1] = added(own[i - 1], own[i].vector());
   }
-  const Scanned<Vector> scanned = scan.scan(total + leaving, heads, AddVectors{}, tile.spine_threads());
+  // Held across the scan, these would spill registers.
+#pragma unroll
+  for (u32 i = 0; i < Chunk::STEPS; ++i) sums.set_if(run[i].word != 0, run[i].cell(), own[i]);
+  if (!run[0].is_load()) leaving = leaving + own[0].vector();
+  const Scanned<Vector> scanned = scan.scan(leaving, heads, AddVectors{}, tile.spine_threads());
   if (threadIdx.x == tile.spine_threads() - 1) carry.publish(scanned.inclusive, !scanned.inclusive_open);
 
-  total = threadIdx.x == 0 ? Vector{} : scanned.exclusive;
+  // The later runs' sum reaches back as far as the last head.
+  bool is_reached[Chunk::STEPS], is_open = threadIdx.x > 0;
 #pragma unroll
   for (u32 i = Chunk::STEPS; i-- > 0;) {
-    total = total + own[i].vector();
-    if (run[i].word != 0) sums[run[i].slot()] = Row::of(total, own[i].w);
-    if (run[i].code() == Step::LOAD) total = {};
+    is_reached[i] = is_open & run[i].word != 0;
+    is_open &= !run[i].is_load();
+    own[i] = is_reached[i] ? sums[run[i].cell()] : Row{};
   }
+#pragma unroll
+  for (u32 i = 0; i < Chunk::STEPS; ++i) sums.set_if(is_reached[i], run[i].cell(), added(own[i], scanned.exclusive));
 }
 
 // The second warp waits for what later tiles add to the carried nodes, and leaves it in `rest`. The first may be

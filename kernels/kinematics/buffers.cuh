@@ -1,6 +1,7 @@
 // The caller's buffers, and how a pass reads and writes them in a plan, in an ensemble and to second order.
 #pragma once
 #include <kinscan/kinematics/geometry.cuh>
+#include <kinscan/kinematics/ptx.cuh>
 
 namespace kinscan::kinematics {
 
@@ -23,14 +24,12 @@ __device__ __forceinline__ StoredRow result(const Row& row) { return {result(row
 __device__ __forceinline__ Row constant(const StoredRow& row) { return {row.x, row.y, row.z, row.w}; }
 __device__ __forceinline__ Vector constant(const StoredVector& v) { return {v.x, v.y, v.z}; }
 
-// The index that a number of an ensemble's rows holds, or a negative one if it is fixed.
-__device__ __forceinline__ int free_index(float number) {
-  return number != number ? __float_as_int(number) & 0x7fffff ^ 0x7fffff : -1;
-}
+// A group of an ensemble has at most this many values. The twin of `MAX_VALUES` in `ensemble.rs`.
+constexpr u32 MAX_VALUES = (1 << 23) - 1;
 
-__device__ __forceinline__ int free_index(double number) {
-  return number != number ? int(__double_as_longlong(number)) : -1;
-}
+// The index that a number of an ensemble's rows holds. A fixed number is finite, and gives MAX_VALUES or more.
+__device__ __forceinline__ u32 free_index(float number) { return 0x7fffffffu - __float_as_uint(number); }
+__device__ __forceinline__ u32 free_index(double number) { return number != number ? __double2loint(number) : MAX_VALUES; }
 
 // From the launch's first conformer on. `Pass` in `pass.rs` says what each holds. Where that is rows, an ensemble has
 // only its free values.
@@ -43,6 +42,8 @@ struct Buffers {
   Scalar* output;
   // What they hold of an ensemble, whose last group may not be full.
   u32 node_count, value_count;
+  // A bit for each of a row's four numbers that is free in any row.
+  u32 free_columns, padding;
 
   __device__ __forceinline__ bool holds(u32 node) const { return !ENSEMBLE || node < node_count; }
 
@@ -63,18 +64,30 @@ struct Rows {
   const Buffers& buffers;
   u32 first, first_value;
 
-  // The input's row is read in two steps, so that several rows can be on their way at once.
-  __device__ __forceinline__ StoredRow fetch(u32 index) const {
-    return (ENSEMBLE ? buffers.base : reinterpret_cast<const StoredRow*>(buffers.input))[first + index];
+  __device__ __forceinline__ Row input(u32 index) const {
+    return with_direction(index, ENSEMBLE ? with_values<true>(fetch(index), buffers.input) : fetch(index));
   }
 
-  __device__ __forceinline__ Row input(u32 index, const StoredRow& fetched) const {
-    const StoredRow row = ENSEMBLE ? with_values<true>(fetched, buffers.input) : fetched;
-    const StoredRow rates = SECOND_ORDER ? changes(buffers.direction, index) : StoredRow{};
-    return {moving(row.x, rates.x), moving(row.y, rates.y), moving(row.z, rates.z), moving(row.w, rates.w)};
+  // The same for several. Most ensembles free only torsions, and then need a quarter of the instructions.
+  template <u32 COUNT>
+  __device__ __forceinline__ void input(const u32 (&indices)[COUNT], Row (&found)[COUNT]) const {
+    constexpr u32 TORSIONS = 1 << 2;
+    StoredRow rows[COUNT];
+#pragma unroll
+    for (u32 k = 0; k < COUNT; ++k) rows[k] = fetch(indices[k]);
+    if constexpr (ENSEMBLE) {
+#pragma unroll
+      for (StoredRow& row : rows) row.z = value_of<true>(row.z, buffers.input);
+      if (buffers.free_columns != TORSIONS) {
+        const auto fill = [&](Scalar& number) { number = value_of<true>(number, buffers.input); };
+#pragma unroll
+        for (StoredRow& row : rows) fill(row.x), fill(row.y), fill(row.w);
+      }
+    }
+#pragma unroll
+    for (u32 k = 0; k < COUNT; ++k) found[k] = with_direction(indices[k], rows[k]);
   }
 
-  __device__ __forceinline__ Row input(u32 index) const { return input(index, fetch(index)); }
   __device__ __forceinline__ Row second(u32 index) const { return constant(changes(buffers.second, index)); }
 
   __device__ __forceinline__ StoredRow shift(u32 index) const {
@@ -97,8 +110,17 @@ struct Rows {
   }
 
  private:
+  __device__ __forceinline__ StoredRow fetch(u32 index) const {
+    return (ENSEMBLE ? buffers.base : reinterpret_cast<const StoredRow*>(buffers.input))[first + index];
+  }
+
+  __device__ __forceinline__ Row with_direction(u32 index, const StoredRow& row) const {
+    const StoredRow rates = SECOND_ORDER ? changes(buffers.direction, index) : StoredRow{};
+    return {moving(row.x, rates.x), moving(row.y, rates.y), moving(row.z, rates.z), moving(row.w, rates.w)};
+  }
+
   // The values that the buffers hold from this group's first on.
-  __device__ __forceinline__ u32 value_limit() const { return buffers.value_count - first_value; }
+  __device__ __forceinline__ u32 value_limit() const { return detail::lesser(buffers.value_count - first_value, MAX_VALUES); }
 
   // A row of rates or of a gradient, in which an ensemble's fixed numbers have zero.
   __device__ __forceinline__ StoredRow changes(const Scalar* array, u32 index) const {
@@ -106,16 +128,19 @@ struct Rows {
     else return reinterpret_cast<const StoredRow*>(array)[first + index];
   }
 
-  // The conformers that a last group lacks are computed from zeros, and not stored.
+  // The conformers that a last group lacks keep their NaNs, which stay within those trees and are not stored.
+  template <bool KEEPS_FIXED>
+  __device__ __forceinline__ Scalar value_of(Scalar number, const Scalar* array) const {
+    const u32 value = free_index(number);
+    if (!KEEPS_FIXED) number = 0;
+    load_if(value < value_limit(), opaque(array + first_value) + value, number);
+    return number;
+  }
+
   template <bool KEEPS_FIXED>
   __device__ __forceinline__ StoredRow with_values(const StoredRow& row, const Scalar* array) const {
-    const Scalar* values = array + first_value;
-    const auto value_of = [&](Scalar number) {
-      if (number == number) return KEEPS_FIXED ? number : Scalar(0);
-      const u32 value = free_index(number);
-      return value < value_limit() ? values[value] : Scalar(0);
-    };
-    return {value_of(row.x), value_of(row.y), value_of(row.z), value_of(row.w)};
+    const auto of = [&](Scalar number) { return value_of<KEEPS_FIXED>(number, array); };
+    return {of(row.x), of(row.y), of(row.z), of(row.w)};
   }
 };
 

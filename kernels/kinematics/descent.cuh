@@ -5,9 +5,9 @@
 //
 //     Value                              a frame
 //     identity(), combine(earlier, later), renormalised(value)
-//     load(slot), store(step, value)
-//     Bond, bond_at(slot)                what a bonded node holds until it is placed
-//     advance(before, step, bond)        the frame after a step that names no parent; `bond` is from the step's slot
+//     load(cell), store(step, value)
+//     Bond, bond_at(cell)                what a bonded node holds until it is placed
+//     advance(before, step, bond)        the frame after a step that names no parent; `bond` is from the step's cell
 #pragma once
 #include <kinscan/kinematics/work.cuh>
 #include <kinscan/scan/block_scan.cuh>
@@ -24,7 +24,7 @@ struct CombineFrames {
   }
 };
 
-// One scan's link between tiles. It finds its tile state only when called, so that no register holds it until then.
+// What one scan carries from tile to tile. It finds its tile state only when called, so that no register holds it until then.
 // A launch's scans are numbered, and only the last may have values larger than a quaternion.
 template <u32 THREADS, class T, class Combine, Order ORDER = Order::Forward>
 struct Carry {
@@ -36,13 +36,13 @@ struct Carry {
   }
 
   __device__ __forceinline__ TileState<T> state() const {
-    const u32 places = work.sweep.places;
+    const u32 places = opaque(work.sweep.places);
     return {work.sweep.scratch, work.own.ticket, places, scan_number * TileState<Quaternion>::words(places)};
   }
 
-  // Brings a later tile's state into L2, which holds a line for only a few hundred tiles.
-  __device__ __forceinline__ void prefetch() const {
-    const int distance = work.sweep.lookahead / 4;
+  // Brings into L2 the state of the tile that starts `tiles` later. L2 holds a line for only a few hundred tiles.
+  __device__ __forceinline__ void prefetch(int tiles) const {
+    const int distance = work.sweep.lookahead > 0 ? tiles : -tiles;
     if (threadIdx.x < WARP_SIZE) state().prefetch(place(), ORDER == Order::Forward ? distance : -distance);
   }
 
@@ -62,16 +62,16 @@ __device__ __forceinline__ void place_spine(const Work<THREADS>& work, Chunk run
   const Tile& tile = work.tile;
 
   Value value = Frames::identity();
-  Heads heads(run[0].code() == Step::LOAD);
+  Heads heads(run.first().is_load());
   run.descend([&](Step step) {
-    value = frames.advance(value, step, frames.bond_at(step.slot()));
-    heads.any |= step.code() == Step::LOAD;
+    value = frames.advance(value, step, frames.bond_at(step.cell()));
+    heads.any |= step.is_load();
   });
   const Scanned<Value> scanned = scan.scan(Frames::renormalised(value), heads, CombineFrames<Frames>{}, tile.spine_threads());
   if (threadIdx.x == tile.spine_threads() - 1) carry.publish(scanned.inclusive, !scanned.inclusive_open);
   value = threadIdx.x == 0 ? Frames::identity() : scanned.exclusive;
   run.descend([&](Step step) {
-    value = frames.advance(value, step, frames.bond_at(step.slot()));
+    value = frames.advance(value, step, frames.bond_at(step.cell()));
     frames.store(step, value);
   });
 }
@@ -85,15 +85,14 @@ __device__ __forceinline__ void place_branches(const Work<THREADS>& work, const 
                                                const Carry& carry, Value& prefix) {
   Value value = Frames::identity();
   program.descend([&](Step step) {
-    if (step.is_bond() && step.back() > 0) value = frames.load(step.slot() - step.back());
-    value = frames.advance(value, step, frames.bond_at(step.slot()));
-    if (step.code() != Step::LOAD) frames.store(step, value);
+    if (step.names_parent()) value = frames.load(step.parent());
+    value = frames.advance(value, step, frames.bond_at(step.cell()));
+    frames.store(step, value);
   });
   if (threadIdx.x < WARP_SIZE && work.tile.open > 0) {
     const Value found = carry.prefix();
     if (lane_place() == 0) prefix = found;
   }
-  if (threadIdx.x == WARP_SIZE) work.prefetch_tile(work.own.number + work.sweep.lookahead);
 }
 
 }  // namespace kinscan::kinematics

@@ -4,6 +4,7 @@
 // stays in shared memory: 7 numbers a node, which hold first its local transform and then its frame.
 #pragma once
 #include <kinscan/kinematics/descent.cuh>
+#include <kinscan/kinematics/output.cuh>
 
 namespace kinscan::kinematics {
 
@@ -17,8 +18,8 @@ struct Poses {
     Real length;
   };
 
-  Row* rotations;
-  Vector* positions;
+  SharedRows rotations = SharedRows::first();
+  Vector* positions = rotations.next().as<Vector>();
 
   static __device__ __forceinline__ Pose identity() { return {{0, 0, 0, 1}, {0, 0, 0}}; }
 
@@ -31,55 +32,55 @@ struct Poses {
             earlier.position + earlier.rotation.rotate(later.position)};
   }
 
-  __device__ __forceinline__ Pose load(u32 slot) const { return {rotations[slot].quaternion(), positions[slot]}; }
+  __device__ __forceinline__ Pose load(u32 cell) const { return {rotations[cell].quaternion(), positions[cell]}; }
 
-  __device__ __forceinline__ void store(u32 slot, const Pose& pose) const {
-    rotations[slot] = Row::of(pose.rotation);
-    positions[slot] = pose.position;
+  __device__ __forceinline__ void store(u32 cell, const Pose& pose, bool whole = true) const {
+    if (whole) rotations.set(cell, Row::of(pose.rotation));
+    positions[cell] = pose.position;
   }
 
-  __device__ __forceinline__ void store(Step step, const Pose& pose) const {
-    if (KEEPS_ALL || step.is_kept()) rotations[step.slot()] = Row::of(pose.rotation);
-    positions[step.slot()] = pose.position;
-  }
+  __device__ __forceinline__ void store(Step step, const Pose& pose) const { store(step.cell(), pose, KEEPS_ALL || step.is_kept()); }
 
-  __device__ __forceinline__ Bond bond_at(u32 slot) const { return {rotations[slot].quaternion(), positions[slot].x}; }
+  __device__ __forceinline__ Bond bond_at(u32 cell) const { return {rotations[cell].quaternion(), positions[cell].x}; }
 
+  // The new position lies along the new rotation's x axis.
   static __device__ __forceinline__ Pose bond(const Pose& parent, const Bond& bond) {
     const Quaternion rotation = parent.rotation * bond.rotation;
-    return {rotation, parent.position + rotation.x_axis() * bond.length};
+    const auto [x, y, z, w] = rotation;
+    const Real twice = bond.length + bond.length;
+    const Vector& from = parent.position;
+    return {rotation, {from.x + (w * w + x * x - y * y - z * z) * bond.length, from.y + (x * y + w * z) * twice, from.z + (x * z - w * y) * twice}};
   }
 
-  __device__ __forceinline__ Pose jump(const Pose& parent, u32 slot) const { return combine(parent, load(slot)); }
-
-  __device__ __forceinline__ Pose advance(const Pose& before, Step step, const Bond& own) const {
-    if (step.is_bond()) return bond(before, own);
-    return step.code() == Step::JUMP ? jump(before, step.slot()) : load(step.slot());
-  }
-
-  // All threads together put `prefix` before the first `count` poses. Unless all are kept, rotations are left out if
-  // they can be.
-  __device__ __forceinline__ void prepend(const Pose prefix, u32 count, bool needs_rotations) const {
-    const Quaternion& turn = prefix.rotation;
-    const Vector x = turn.x_axis(), y = turn.y_axis(), z = cross(x, y);
-#pragma unroll 2
-    for (u32 slot = threadIdx.x; slot < count; slot += FORWARD_THREADS) {
-      const Vector local = positions[slot];
-      positions[slot] = prefix.position + (x * local.x + y * local.y + z * local.z);
+  // A jump is a translation and then a bond of no length, and a load is a jump from the origin. So all steps end in the
+  // same code, which a warp runs once.
+  __device__ __forceinline__ Pose advance(Pose before, Step step, Bond own) const {
+    if (!step.is_bond()) {
+      if (step.is_load()) before = {identity().rotation, positions[step.cell()]};
+      else before.position = before.position + before.rotation.rotate(positions[step.cell()]);
+      own.length = 0;
     }
-    if (!KEEPS_ALL && !needs_rotations) return;
-#pragma unroll 1
-    for (u32 slot = threadIdx.x; slot < count; slot += FORWARD_THREADS) {
-      rotations[slot] = Row::of(turn * rotations[slot].quaternion());
-    }
+    return bond(before, own);
   }
+};
+
+// A tile's prefix, as a matrix for the many points that it moves.
+struct Transform {
+  Vector x, y, z, origin;
+
+  __device__ __forceinline__ explicit Transform(const Pose& pose)
+      : x(pose.rotation.x_axis()), y(pose.rotation.y_axis()), z(cross(x, y)), origin(pose.position) {}
+
+  __device__ __forceinline__ Vector vector(const Vector& local) const { return x * local.x + y * local.y + z * local.z; }
+  __device__ __forceinline__ Vector point(const Vector& local) const { return origin + vector(local); }
 };
 
 using ForwardWork = Work<FORWARD_THREADS>;
 
-// Leaves every node's position, and its rotation if kept, in `poses`. All threads see them on return.
+// Leaves every node's position, and its rotation if kept, in `poses`. Those of open nodes still lack `prefix`. All threads
+// see them on return.
 template <class Frames>
-__device__ __forceinline__ void place_tile(const ForwardWork& work, const Frames& poses) {
+__device__ __forceinline__ void place_tile(const ForwardWork& work, Seats seats, const Frames& poses, Pose& prefix) {
   constexpr u32 THREADS = FORWARD_THREADS, SLOTS = ForwardWork::SLOTS, ROUND = ForwardWork::ROUND;
   const Tile& tile = work.tile;
   const Carry<THREADS, Pose, CombineFrames<Frames>> carry{work};
@@ -87,65 +88,69 @@ __device__ __forceinline__ void place_tile(const ForwardWork& work, const Frames
   Row rows[SLOTS];
   work.find_nodes(nodes);
   const Anchor anchor = work.first_anchor();
-  work.read_rows(nodes, rows);
+  work.rows().input(nodes, rows);
   const Program program(work.own, THREADS);
-  carry.prefetch();
-#pragma unroll
-  for (u32 k = 0; k < SLOTS; ++k) poses.positions[k * THREADS + threadIdx.x].x = rows[k].x;
+  carry.prefetch(96);
   const AnchorRows anchor_rows = work.with_rows(anchor);
-  work.wrap_angles(rows);
 #pragma unroll 1
-  for (u32 first = threadIdx.x;; work.next_round(rows)) {
+  for (u32 first = threadIdx.x; first < tile.count; first += ROUND * THREADS, seats = seats.after(ROUND)) {
+    work.wrap_angles(rows, seats);
 #pragma unroll
-    for (u32 k = 0; k < ROUND; ++k) poses.rotations[first + k * THREADS] = Row::of(bond_rotation(rows[k]));
-    if (SLOTS == ROUND || (first += ROUND * THREADS) >= tile.count) break;
+    for (u32 k = 0; k < ROUND; ++k) {
+      const u32 cell = seats.cell<THREADS>(first, k);
+      if (seats.is_bond(k)) poses.positions[cell].x = rows[k].x;
+      poses.rotations.set_if(seats.is_bond(k), cell, Row::of(bond_rotation(rows[k])));
+    }
+    work.next_round(rows);
   }
+  work.each_anchor(anchor_rows, [&](const AnchorRows& anchor) {
+    if (anchor.is_jump()) poses.store(anchor.seat.cell(), {rotation_from_vector(anchor.turn), anchor.translation});
+  });
   __syncthreads();
+  work.each_import([&](const Anchor& anchor) {
+    const Step step = anchor.step();
+    poses.store(step.cell(), poses.advance(work.exported()[anchor.import], step, poses.bond_at(step.cell())));
+  });
 
-  if (tile.anchors > 0) {
-    work.each_anchor(anchor_rows, [&](const AnchorRows& anchor) {
-      const bool is_jump = anchor.is_jump();
-      if (is_jump) poses.store(anchor.slot(), {rotation_from_vector(anchor.turn), anchor.translation});
-      if (anchor.import != NONE) {
-        const Pose parent = work.exported()[anchor.import];
-        poses.store(anchor.slot(), is_jump ? poses.jump(parent, anchor.slot()) : poses.bond(parent, poses.bond_at(anchor.slot())));
-      }
-    });
-    __syncthreads();
-  }
-
-  __shared__ Pose prefix;
+  work.prefetch_tile(THREADS / WARP_SIZE - 1);
   place_spine(work, program.spine, poses, carry);
   __syncthreads();
   place_branches(work, program, poses, carry, prefix);
   __syncthreads();
-  if (tile.open > 0) {
-    poses.prepend(prefix, tile.open, tile.exports > 0);
-    __syncthreads();
-  }
+  if (tile.exports == 0) return;
 #pragma unroll 1
   for (u32 i = threadIdx.x; i < tile.exports; i += THREADS) {
-    work.exported()[tile.first_export + i] = Frames::renormalised(poses.load(work.own.exports()[i].slot));
+    const Seat seat = work.own.exports()[i].seat;
+    const Pose own = poses.load(seat.cell());
+    work.exported()[tile.first_export + i] = seat.slot() < tile.open ? Frames::combine(prefix, own) : Frames::renormalised(own);
   }
+  __syncthreads();
 }
 
 extern "C" __global__ void __launch_bounds__(FORWARD_THREADS, FORWARD_BLOCKS)
     forward(const Sweep sweep, const Buffers buffers) {
+  __shared__ Pose prefix;
   const auto work = ForwardWork::draw(sweep, buffers);
-  Row* rotations = held(reinterpret_cast<Row*>(dynamic_shared));
-  Real* coordinates = held(work.aligned_as_output(reinterpret_cast<Real*>(rotations + TILE)));
-  place_tile(work, Poses<false>{rotations, reinterpret_cast<Vector*>(coordinates)});
-  work.write_vectors(coordinates);
+  const Seats seats = work.seats();
+  const Poses<false> poses;
+  place_tile(work, seats, poses, prefix);
+  const Transform move(prefix);
+  write_vectors(
+      work, seats, poses.rotations, [&](u32, const Vector& local) { return move.point(local); }, [&](u32 cell) { return poses.positions[cell]; });
 }
 
 extern "C" __global__ void __launch_bounds__(FORWARD_THREADS) frames(const Sweep sweep, const Buffers buffers) {
+  __shared__ Pose prefix;
   const auto work = ForwardWork::draw(sweep, buffers);
-  Row* rotations = held(reinterpret_cast<Row*>(dynamic_shared));
-  const Poses<true> poses{rotations, reinterpret_cast<Vector*>(rotations + TILE)};
-  place_tile(work, poses);
-  work.write_columns([&](u32 slot, u32 column, const Vector& axis) {
-    const Pose pose = poses.load(slot);
-    return column == 3 ? Row::of(pose.position, 1) : Row::of(pose.rotation.renormalised().rotate(axis));
+  const Poses<true> poses;
+  place_tile(work, work.seats(), poses, prefix);
+  const Transform move(prefix);
+  write_columns(work, [&](Seat seat, u32 column, const Vector& axis) {
+    const Pose pose = poses.load(seat.cell());
+    const bool is_open = seat.slot() < work.tile.open;
+    if (column == 3) return Row::of(is_open ? move.point(pose.position) : pose.position, 1);
+    const Vector local = pose.rotation.renormalised().rotate(axis);
+    return Row::of(is_open ? move.vector(local) : local);
   });
 }
 

@@ -25,7 +25,7 @@ struct Rotations {
   using Value = Quaternion;
   using Bond = Quaternion;
 
-  Row* rows;
+  SharedRows rows = SharedRows::first();
 
   static __device__ __forceinline__ Quaternion identity() { return {0, 0, 0, 1}; }
   static __device__ __forceinline__ Quaternion renormalised(const Quaternion& q) { return q.renormalised(); }
@@ -34,13 +34,13 @@ struct Rotations {
     return (earlier * later).renormalised();
   }
 
-  __device__ __forceinline__ Quaternion load(u32 slot) const { return rows[slot].quaternion(); }
-  __device__ __forceinline__ void store(Step step, const Quaternion& q) const { rows[step.slot()] = Row::of(q); }
-  __device__ __forceinline__ Bond bond_at(u32 slot) const { return load(slot); }
+  __device__ __forceinline__ Quaternion load(u32 cell) const { return rows[cell].quaternion(); }
+  __device__ __forceinline__ void store(Step step, const Quaternion& q) const { rows.set(step.cell(), Row::of(q)); }
+  __device__ __forceinline__ Bond bond_at(u32 cell) const { return load(cell); }
 
   static __device__ __forceinline__ Quaternion advance(const Quaternion& before, Step step, const Bond& own) {
     const Quaternion turned = before * own;
-    return step.code() == Step::LOAD ? own : turned;
+    return step.is_load() ? own : turned;
   }
 };
 
@@ -53,34 +53,57 @@ using RotationCarry = Carry<GRADIENT_THREADS, Quaternion, CombineFrames<Rotation
 struct KnownRotation {
   const Quaternion* entry;
 
-  __device__ __forceinline__ void prefetch() const {}
+  __device__ __forceinline__ void prefetch(int) const {}
   __device__ __forceinline__ void publish(const Quaternion&, bool) const {}
   __device__ __forceinline__ Quaternion prefix() const { return *entry; }
 };
 
 // A jump's moment joins the sum only on the way to its parent, since a long one would drown the jump's own torque. It
-// waits in the jump's link, whose number takes the place of a length.
+// waits in the jump's wrench, whose number takes the place of a length.
 struct JumpMoments {
   bool any;
-  const Wrench* links;
+  const Wrench* wrenches;
 
-  static __device__ __forceinline__ Row holding(u32 link) {
+  static __device__ __forceinline__ Row holding(u32 wrench) {
     Row row{};
-    memcpy(&row.w, &link, sizeof link);
+    memcpy(&row.w, &wrench, sizeof wrench);
     return row;
   }
 
   __device__ __forceinline__ Vector gain(Row row) const {
-    u32 link;
-    memcpy(&link, &row.w, sizeof link);
-    return links[link].torque;
+    u32 wrench;
+    memcpy(&wrench, &row.w, sizeof wrench);
+    return wrenches[wrench].torque;
   }
+};
+
+// What a thread keeps of a bond's row for the last step. In f32 a sine and cosine are quickly made again, so it keeps the
+// two angles, and saves registers. So it does to second order, where it has none to spare.
+template <bool KEEPS_SINES = sizeof(Scalar) == 8 && !SECOND_ORDER>
+struct Bend {
+  Real angles[2];
+
+  static __device__ __forceinline__ Bend of(const Row& row) { return {{row.y, row.z}}; }
+  __device__ __forceinline__ SineCosine angle() const { return sin_cos(angles[0]); }
+  __device__ __forceinline__ SineCosine torsion() const { return sin_cos(angles[1]); }
+};
+
+template <>
+struct Bend<true> {
+  SineCosine sines[2];
+
+  static __device__ __forceinline__ Bend of(const Row& row) { return {{sin_cos(row.y), sin_cos(row.z)}}; }
+  __device__ __forceinline__ SineCosine angle() const { return sines[0]; }
+  __device__ __forceinline__ SineCosine torsion() const { return sines[1]; }
 };
 
 // STAGED is for the two-launch form, which alone can have several generations.
 template <bool STAGED>
 class GradientTile {
   static constexpr u32 THREADS = GRADIENT_THREADS, SLOTS = GradientWork::SLOTS, ROUND = GradientWork::ROUND;
+  // The first two warps have their look-backs to do, so the next one fetches ahead if there is one.
+  static constexpr u32 FETCHING_WARP = THREADS / WARP_SIZE / 2;
+  static constexpr int STATES_AHEAD = 160;
 
  public:
   __device__ __forceinline__ explicit GradientTile(const GradientWork& work) : work(work) {}
@@ -93,14 +116,15 @@ class GradientTile {
     Program program = load<false>();
     program.branch_chunks = 0;
     const RotationCarry carry{work};
-    carry.prefetch();
+    carry.prefetch(STATES_AHEAD);
     place_spine(work, program.spine, rotations, carry);
     place_branches(work, program, rotations, carry, prefix);
+    work.prefetch_tile(FETCHING_WARP);
     __syncthreads();
     const Tile& tile = work.tile;
     if (threadIdx.x == 0 && tile.open > 0) *entry() = prefix;
     for (u32 i = threadIdx.x; i < tile.exports; i += THREADS) {
-      work.exported()[tile.first_export + i].rotation = placed(work.own.exports()[i].slot, prefix).renormalised();
+      work.exported()[tile.first_export + i].rotation = placed(work.own.exports()[i].seat, prefix).renormalised();
     }
   }
 
@@ -111,14 +135,14 @@ class GradientTile {
     const Program program = load<true>();
 
     // One copy of the code serves both sums, which keeps the kernel near the size of the instruction cache. With
-    // links to add, that loop would spill registers.
+    // imports to add, that loop would spill registers.
 #pragma unroll(STAGED ? 2 : 1)
     for (u32 scan = FORCES; scan <= TORQUES; ++scan) {
       const SumCarry up{work, scan};
-      const bool is_linked = work.tile.flags & Tile::LINKED;
-      if constexpr (STAGED) add_links(scan == FORCES ? &Wrench::force : &Wrench::torque);
-      const Chunk run = mirrored_run(work);
-      const JumpMoments jumps{scan == TORQUES && is_linked, work.links()};
+      const bool passes_wrenches = work.tile.flags & Tile::PASSES_WRENCHES;
+      if constexpr (STAGED) add_imports(scan == FORCES ? &Wrench::force : &Wrench::torque);
+      const Chunk last_branches = program.last_branches(), run = mirrored_run(work);
+      const JumpMoments jumps{scan == TORQUES && passes_wrenches, work.wrenches()};
       if (jumps.any) {
         sum_branches<true>(program, last_branches, sums, jumps);
       } else {
@@ -131,15 +155,16 @@ class GradientTile {
         __syncthreads();
       }
       sum_spine(up, run, sums, jumps);
-      up.prefetch();
+      up.prefetch(STATES_AHEAD);
       if (scan == FORCES) {
-        down.prefetch();
+        down.prefetch(STATES_AHEAD);
         place_branches(work, program, rotations, down, prefix);
+        work.prefetch_tile(FETCHING_WARP);
       }
       await_rest(up, later);
       __syncthreads();
       if (scan == TORQUES) break;
-      if (is_linked) link_moments(prefix, later);
+      if (passes_wrenches) anchor_moments(prefix, later);
       bond_moments(prefix, later);
       __syncthreads();
     }
@@ -151,8 +176,9 @@ class GradientTile {
 
  private:
   // A node's rotation, between the walk and the moments.
-  __device__ __forceinline__ Quaternion placed(u32 slot, const Quaternion& prefix) const {
-    return slot < work.tile.open ? prefix * rotations.load(slot) : rotations.load(slot);
+  __device__ __forceinline__ Quaternion placed(Seat seat, const Quaternion& prefix) const {
+    const Quaternion own = rotations.load(seat.cell());
+    return seat.slot() < work.tile.open ? prefix * own : own;
   }
 
   // Of the gradient with respect to a node's frame.
@@ -174,10 +200,11 @@ class GradientTile {
   __device__ __forceinline__ Program load() {
     const Anchor anchor = work.first_anchor();
     if (WITH_FORCES) marks = work.own.marks()[threadIdx.x];
-    Program program;
-    AnchorRows first_anchor;
+    seats = work.seats();
+    const Program program(work.own, THREADS);
+    Seats own_seats = seats;
 #pragma unroll 1
-    for (u32 first = threadIdx.x; first < TILE; first += ROUND * THREADS) {
+    for (u32 first = threadIdx.x; first < TILE; first += ROUND * THREADS, own_seats = own_seats.after(ROUND)) {
       Row rows[ROUND];
       Vector forces[ROUND] = {};
       u32 own[ROUND];
@@ -186,65 +213,61 @@ class GradientTile {
       for (u32 k = 0; k < ROUND; ++k) {
         if (WITH_FORCES && work.holds(own[k])) forces[k] = FRAMES ? column(own[k], 3) : work.buffers.second_vector(work.place_of(own[k]));
       }
-      work.read_rows(own, rows);
-      // Only now, so that the rows do not wait for these.
-      if (first < THREADS) program = Program(work.own, THREADS);
-      if (first < THREADS && WITH_FORCES) last_branches = program.last_branches();
+      work.rows().input(own, rows);
 #pragma unroll
-      for (u32 k = 0; k < ROUND; ++k) {
-        if (WITH_FORCES) sums[first + k * THREADS] = Row::of(forces[k], rows[k].x);
-        // A root's translation is no angle, and would cost its warp the wrapping.
-        if (WITH_FORCES && marks.after(first / THREADS).is_root(k)) rows[k].y = rows[k].z = 0;
+      for (u32 k = 0, slot = first; WITH_FORCES && k < ROUND; ++k, slot += THREADS) {
+        // With no length a root has no moment, and its torque is about itself.
+        sums.set_if(work.has_cell(slot, k), own_seats.cell<THREADS>(first, k), Row::of(forces[k], own_seats.is_bond(k) ? rows[k].x : 0));
       }
-      if (first < THREADS) first_anchor = work.with_rows(anchor);
-      work.wrap_angles(rows);
+      work.wrap_angles(rows, own_seats);
       work.next_round(bends);
 #pragma unroll
       for (u32 k = 0; k < ROUND; ++k) {
-        rotations.rows[first + k * THREADS] = Row::of(bond_rotation(rows[k]));
-        bends[SLOTS - ROUND + k] = {rows[k].y, rows[k].z};
+        rotations.rows.set_if(own_seats.is_bond(k), own_seats.cell<THREADS>(first, k), Row::of(bond_rotation(rows[k])));
+        bends[SLOTS - ROUND + k] = Bend<>::of(rows[k]);
       }
     }
-    __syncthreads();
-    if (work.tile.anchors == 0) return program;
-    work.each_anchor(first_anchor, [&](const AnchorRows& anchor) {
-      Quaternion rotation = anchor.is_jump() ? rotation_from_vector(anchor.turn) : rotations.load(anchor.slot());
-      if (STAGED && anchor.import != NONE) rotation = work.exported()[anchor.import].rotation * rotation;
-      rotations.rows[anchor.slot()] = Row::of(rotation);
-      // So a root has no moment, and its torque is about itself.
-      if (WITH_FORCES && anchor.link == NONE) sums[anchor.slot()].w = 0;
+    work.each_anchor(work.with_rows(anchor), [&](const AnchorRows& anchor) {
+      if (anchor.is_jump()) rotations.rows.set(anchor.seat.cell(), Row::of(rotation_from_vector(anchor.turn)));
     });
     __syncthreads();
+    if constexpr (STAGED) {
+      work.each_import([&](const Anchor& anchor) {
+        const u32 cell = anchor.seat.cell();
+        rotations.rows.set(cell, Row::of(work.exported()[anchor.import].rotation * rotations.load(cell)));
+      });
+    }
     return program;
   }
 
   // A warp adds up the segments that hang from an export, in a fixed order.
-  __device__ __forceinline__ void add_links(Vector Wrench::*part) const {
+  __device__ __forceinline__ void add_imports(Vector Wrench::*part) const {
     if (work.tile.exports == 0) return;
 #pragma unroll 1
     for (u32 i = threadIdx.x / WARP_SIZE; i < work.tile.exports; i += THREADS / WARP_SIZE) {
       const Export node = work.own.exports()[i];
       Vector sum{};
-      for (u32 link = node.first_link + lane_place(); link < node.end_link; link += WARP_SIZE) sum = sum + work.links()[link].*part;
+      for (u32 own = node.first_wrench + lane_place(); own < node.end_wrench; own += WARP_SIZE) sum = sum + work.wrenches()[own].*part;
       sum = warp_segmented_scan(sum, 0, AddVectors{});
-      if (lane_place() == WARP_SIZE - 1) add_to(sums[node.slot], sum);
+      if (lane_place() == WARP_SIZE - 1) sums.set(node.seat.cell(), added(sums[node.seat.cell()], sum));
     }
     __syncthreads();
   }
 
-  // Gives each link its force. A jump's force also gives its translation's derivative, and its moment.
-  __device__ __forceinline__ void link_moments(const Quaternion& prefix, const Vector& later) const {
+  // Gives each anchor's wrench its force. A jump's force also gives its translation's derivative, and its moment.
+  __device__ __forceinline__ void anchor_moments(const Quaternion& prefix, const Vector& later) const {
     work.each_anchor(work.with_rows(work.first_anchor()), [&](const AnchorRows& anchor) {
-      if (anchor.link == NONE) return;
-      Wrench wrench{total(sums[anchor.slot()], anchor.is_carried(), later)};
+      if (anchor.wrench == NONE) return;
+      const Seat seat = anchor.seat;
+      Wrench wrench{total(sums[seat.cell()], seat.is_carried(), later)};
       if (anchor.is_jump()) {
-        const Quaternion own = placed(anchor.slot(), prefix), parent = own * rotation_from_vector(anchor.turn).inverse();
-        work.rows().write(work.node(anchor.slot()), Row::of(parent.inverse().rotate(wrench.force)));
+        const Quaternion own = placed(seat, prefix), parent = own * rotation_from_vector(anchor.turn).inverse();
+        work.rows().write(work.node(seat.slot()), Row::of(parent.inverse().rotate(wrench.force)));
         wrench.torque = cross(parent.rotate(anchor.translation), wrench.force);
-        rotations.rows[anchor.slot()] = Row::of(own);
-        sums[anchor.slot()] = with_own_torque(JumpMoments::holding(anchor.link), anchor.slot(), own);
+        rotations.rows.set(seat.cell(), Row::of(own));
+        sums.set(seat.cell(), with_own_torque(JumpMoments::holding(anchor.wrench), seat.slot(), own));
       }
-      work.links()[anchor.link] = wrench;
+      work.wrenches()[anchor.wrench] = wrench;
     });
     __syncthreads();
   }
@@ -253,65 +276,61 @@ class GradientTile {
   // is its row of the gradient, and waits in its rotation's place.
   __device__ __forceinline__ void bond_moments(const Quaternion prefix, const Vector later) const {
     const u32 open = work.tile.open, count = work.tile.count;
-    // More at once only makes the code longer.
-    constexpr u32 AT_ONCE = 2;
     Marks own = marks;
+    Seats own_seats = seats;
 #pragma unroll 1
-    for (u32 first = threadIdx.x; first < count; first += AT_ONCE * THREADS, own = own.after(AT_ONCE)) {
-      Quaternion frames[AT_ONCE];
-#pragma unroll
-      for (u32 k = 0; k < AT_ONCE; ++k) frames[k] = rotations.load(first + k * THREADS);
-      if (first < open) {
-#pragma unroll
-        for (u32 k = 0, slot = first; k < AT_ONCE; ++k, slot += THREADS) {
-          const Quaternion turned = prefix * frames[k];
-          if (slot < open && !own.is_jump(k)) rotations.rows[slot] = Row::of(frames[k] = turned);
-        }
-      }
-#pragma unroll
-      for (u32 k = 0, slot = first; k < AT_ONCE; ++k, slot += THREADS) {
-        const Row sum = sums[slot];
-        const Vector force = total(sum, own.is_carried(k), later), axis = frames[k].x_axis();
-        const Row moment = Row::of(cross(axis * sum.w, force), dot(axis, force));
-        if (!own.is_jump(k)) sums[slot] = with_own_torque(moment, slot, frames[k]);
-        if (own.is_root(k)) rotations.rows[slot] = Row::of(force);
-      }
+    for (u32 slot = threadIdx.x; slot < count; slot += THREADS, own = own.after(1), own_seats = own_seats.after(1)) {
+      if (own.is_jump(0)) continue;
+      const u32 cell = own_seats.cell<THREADS>(slot, 0);
+      const Row sum = sums[cell];
+      Quaternion frame = rotations.load(cell);
+      if (slot < open) rotations.rows.set(cell, Row::of(frame = prefix * frame));
+      const Vector force = total(sum, own.is_carried(0), later), axis = frame.x_axis();
+      const Row moment = with_own_torque(Row::of(cross(axis * sum.w, force), dot(axis, force)), slot, frame);
+      sums.set(cell, moment);
+      rotations.rows.set_if(own.is_root(0), cell, Row::of(force));
     }
   }
 
   // Writes the rows of bonds, and roots' translations with them.
   __device__ __forceinline__ void resolve_bonds(const Vector later) {
+    // More at once only makes the code longer.
+    constexpr u32 AT_ONCE = 2;
     const u32 count = work.tile.count;
 #pragma unroll 1
-    for (u32 first = threadIdx.x; first < count; first += ROUND * THREADS, marks = marks.after(ROUND)) {
-      u32 own[ROUND];
-      Row gradients[ROUND];
+    for (u32 first = threadIdx.x; first < count; first += AT_ONCE * THREADS, marks = marks.after(AT_ONCE), seats = seats.after(AT_ONCE)) {
+      u32 own[AT_ONCE];
+      Row gradients[AT_ONCE];
       work.find_nodes(own, first);
 #pragma unroll
-      for (u32 k = 0, slot = first; k < ROUND; ++k, slot += THREADS) {
-        const Row sum = sums[slot], frame = rotations.rows[slot];
+      for (u32 k = 0, slot = first; k < AT_ONCE; ++k, slot += THREADS) {
+        // Any cell will do for a slot past the end, since nothing writes them now.
+        const u32 cell = k == 0 || slot < count ? seats.cell<THREADS>(first, k) : 0;
+        const Row sum = sums[cell], frame = rotations.rows[cell];
         Vector torque = frame.quaternion().inverse().rotate(total(sum, marks.is_carried(k), later));
         // A leaf's torsion moves no position, and an optimiser that scales its steps would follow mere rounding.
         if (!FRAMES && marks.is_leaf(k)) torque.x = 0;
-        const Row bond = bond_gradient(bends[k].angle, bends[k].torsion, sum.w, torque);
+        const Row bond = bond_gradient(bends[k].angle(), bends[k].torsion(), sum.w, torque);
         gradients[k] = marks.is_root(k) ? frame : bond;
       }
 #pragma unroll
-      for (u32 k = 0, slot = first; k < ROUND; ++k, slot += THREADS) {
+      for (u32 k = 0, slot = first; k < AT_ONCE; ++k, slot += THREADS) {
         if (slot < count && !marks.is_jump(k)) work.rows().write(own[k], gradients[k]);
       }
-      work.next_round(bends);
+      work.template next_round<AT_ONCE>(bends);
     }
   }
 
-  // Completes each import's link, and writes the rotation rows.
+  // Completes each import's wrench, and writes the rotation rows.
   __device__ __forceinline__ void resolve_anchors(const AnchorRows& first, const Vector& later) const {
     work.each_anchor(first, [&](const AnchorRows& anchor) {
-      const Vector torque = total(sums[anchor.slot()], anchor.is_carried(), later);
-      if (STAGED && anchor.import != NONE) work.links()[anchor.link].torque = work.links()[anchor.link].torque + torque;
+      Vector torque = total(sums[anchor.seat.cell()], anchor.seat.is_carried(), later);
+      if (STAGED && anchor.import != NONE) work.wrenches()[anchor.wrench].torque = work.wrenches()[anchor.wrench].torque + torque;
       if (!anchor.is_jump()) return;
-      const Quaternion frame = anchor.link == NONE ? rotation_from_vector(anchor.turn) : rotations.load(anchor.slot());
-      work.rows().write(work.rotation_row(anchor), Row::of(turn_gradient(anchor.turn, frame.inverse().rotate(torque))));
+      // A root's torque is along the axes that it turns from, and from there the turn is the opposite one.
+      const bool is_root = anchor.wrench == NONE;
+      if (!is_root) torque = rotations.load(anchor.seat.cell()).inverse().rotate(torque);
+      work.rows().write(work.rotation_row(anchor), Row::of(turn_gradient(anchor.turn * Real(is_root ? -1 : 1), torque)));
     });
   }
 
@@ -320,17 +339,13 @@ class GradientTile {
     return is_carried ? sum.vector() + later : sum.vector();
   }
 
-  struct Bend {
-    Real angle, torsion;
-  };
-
   const GradientWork& work;
-  const Rotations rotations{held(reinterpret_cast<Row*>(dynamic_shared))};
+  const Rotations rotations;
   // A force and a length, and later a moment and a pull. The vectors become subtrees' sums.
-  Row* const sums = rotations.rows + TILE;
-  Bend bends[SLOTS] = {};
-  Chunk last_branches;
+  const SharedRows sums = rotations.rows.next();
+  Bend<> bends[SLOTS] = {};
   Marks marks;
+  Seats seats;
 };
 
 // Its blocks wait for later tiles. `launch.rs` sees to it that those always have room to start.

@@ -25,7 +25,7 @@ __device__ __forceinline__ bool measure_regular(const Vector* node, NearStencil 
 
   const Real length = sqrt(own_square);
   const Real angle = arctangent(rough_root(plane_square), -dot(axis, own));
-  const Real torsion = arctangent(length * dot(axis, child_plane), dot(own_plane, child_plane));
+  const Real torsion = arctangent(dihedral(axis, own, child, length));
   const Real offset = arctangent(rough_root(axis_square) * dot(sibling_plane, own), dot(sibling_plane, own_plane));
   row = {length, on_axis ? 0 : angle, is_leaf ? 0 : on_axis ? Real(PI) : torsion, on_axis | is_reference ? 0 : offset};
   return (on_axis | well_defined(plane_square, axis_square * own_square)) &
@@ -58,7 +58,7 @@ __device__ __noinline__ void measure_rest(StencilBlocks blocks, Buffers buffers,
   const Rows rows = work.rows();
   for (; irregular != 0; irregular &= irregular - 1) {
     const u32 slot = (__ffs(irregular) - 1) * INVERSE_THREADS + threadIdx.x, node = block.first + slot;
-    write_bond(rows, node, measure_bond(positions, block.near()[slot].of(node)));
+    write_bond(rows, node, measure_bond(positions, block.near(slot).of(node)));
   }
   for (u32 entry = threadIdx.x; entry < block.far_count; entry += INVERSE_THREADS) {
     const Stencil stencil = block.far()[entry];
@@ -89,23 +89,27 @@ extern "C" __global__ void __launch_bounds__(INVERSE_THREADS, INVERSE_BLOCKS)
   const u32 listed = detail::greater(block.far_count, block.jump_count);
   if (ENSEMBLE && count == 0) return;
 
-  NearStencil near[ROUNDS];
+  u32 numbers[ROUNDS];
 #pragma unroll
   for (u32 round = 0; round < ROUNDS; ++round) {
-    const u32 slot = round * INVERSE_THREADS + threadIdx.x;
-    near[round] = slot < count ? block.near()[slot] : NearStencil{};
+    numbers[round] = block.pattern_numbers()[detail::lesser(round * INVERSE_THREADS + threadIdx.x, count - 1)];
   }
   const u32 start = first - detail::lesser(first, HALO), end = first + work.held_of(block.count + block.following);
   const Real* source = &positions[start].x;
   const u32 misaligned = misalignment(source);
   Real* coordinates = held(staged + misaligned);
-  copy_values<INVERSE_THREADS, STAGED>(source, coordinates, 3 * (end - start), misaligned);
+  load_values<INVERSE_THREADS>(source, coordinates, 3 * (end - start), misaligned);
+  // Their numbers have had time to arrive.
+  NearStencil near[ROUNDS];
+#pragma unroll
+  for (u32 round = 0; round < ROUNDS; ++round) near[round] = block.patterns()[numbers[round]];
   // The last warp has the least to copy.
   if (threadIdx.x == INVERSE_THREADS - 1) {
     work.prefetch_later([](const StencilBlock& ahead) {
-      prefetch(ahead.near().pointer(), ahead.count * sizeof(NearStencil) + ahead.jump_count * sizeof(JumpStencil));
+      prefetch(ahead.pattern_numbers().pointer(), ahead.far().address - ahead.data);
     });
   }
+  detail::finish_copies();
   __syncthreads();
 
   const Vector* own = reinterpret_cast<const Vector*>(coordinates) + (first - start) + threadIdx.x;

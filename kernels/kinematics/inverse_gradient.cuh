@@ -106,8 +106,7 @@ extern "C" __global__ void __launch_bounds__(FAMILY_THREADS, FAMILY_BLOCKS) near
     const Vector& own = bonds[k];
     if (slot(k) >= FAMILY_HALO) reinterpret_cast<StoredVector*>(staged)[slot(k) - FAMILY_HALO] = {result(own.x), result(own.y), result(own.z)};
   }
-  __syncthreads();
-  copy_values<FAMILY_THREADS, 3 * INVERSE_NODES>(staged, output, 3 * work.count, misaligned);
+  store_values<FAMILY_THREADS>(staged, output, 3 * work.count, misaligned);
 }
 
 // The thread that has a node's first term adds up all of them.

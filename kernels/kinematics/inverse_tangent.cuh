@@ -11,7 +11,7 @@ extern "C" __global__ void __launch_bounds__(INVERSE_THREADS) near_nodes(const S
   const auto velocity = [&](u32 node) { return buffers.second_vector(work.block.origin + node); };
   for (u32 slot = threadIdx.x; slot < work.count; slot += INVERSE_THREADS) {
     const u32 node = work.block.first + slot;
-    work.rows().write(node, LinearBond(work.block.near()[slot].of(node), position).rates(velocity));
+    work.rows().write(node, LinearBond(work.block.near(slot).of(node), position).rates(velocity));
   }
 }
 

@@ -17,7 +17,7 @@ struct Member {
   // Where its tiles and blocks start among the table's. Only a first generation has blocks.
   u32 first_tile, first_block;
   // Where the part's own start in the batch. `first_rotation` is a row, after those of all nodes.
-  u32 first_node, first_rotation, first_export, first_link;
+  u32 first_node, first_rotation, first_export, first_wrench;
   // Its first tile's place in the tile state of its launch.
   u32 first_place;
   // Its launch's first tile, tiles and places, in one repeat.
@@ -31,7 +31,7 @@ struct Table {
   StencilBlock* blocks;
   u32 member_count, repeats;
   // In one repeat. An ensemble has values, but no rows of its own.
-  u32 tiles, block_count, nodes, rows, values, exports, links, padding;
+  u32 tiles, block_count, nodes, rows, values, exports, wrenches, padding;
 };
 
 template <u32 Member::*FIRST>
@@ -61,7 +61,7 @@ extern "C" __global__ void join(const Table table) {
     found.first_row = repeat * table.rows + first;
     found.first_rotation = member.first_rotation - first;
     found.first_export = repeat * table.exports + member.first_export;
-    found.first_link = repeat * table.links + member.first_link;
+    found.first_wrench = repeat * table.wrenches + member.first_wrench;
     found.place = repeat * member.launch_places + member.first_place + own;
     found.first_value = repeat * table.values;
     table.assignments[table.repeats * member.launch_start + repeat * member.launch_tiles + (number - member.launch_start)] = found;

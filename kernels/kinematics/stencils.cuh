@@ -60,24 +60,31 @@ struct alignas(16) Lists {
   u32 listed_at, own_count, terms_at, term_count;
 };
 
+constexpr u32 PATTERN_UNIT = 8;
+
 // The `count` nodes from the part's node `first` on. In a part, the first four fields count from the part's own start.
 // `join` in members.cuh makes them the launch's.
 struct alignas(16) StencilBlock {
-  // The address of `near`. The lists below follow one another, from before it on.
+  // The address of `pattern_numbers`. The lists below follow one another, from before it on.
   u64 data;
   // The part's first node and first row, and the row of the first jump's rotation.
   u32 origin, origin_row, first_rotation;
   u32 first;
   u16 count, far_count, jump_count;
   // How many of the part's nodes follow the block's, up to the reach of a near stencil.
-  u16 following;
+  u8 following;
+  // How many different near stencils, or *patterns*, it has, in PATTERN_UNITs. Each node has its pattern's number.
+  u8 pattern_units;
 
   __device__ __forceinline__ Constant<Family> families() const { return {data - sizeof(Lists) - (count + 2 * FAMILY_HALO) * sizeof(Family)}; }
   __device__ __forceinline__ Lists lists() const { return Constant<Lists>{data - sizeof(Lists)}[0]; }
-  __device__ __forceinline__ Constant<NearStencil> near() const { return {data}; }
-  __device__ __forceinline__ Constant<JumpStencil> jumps() const { return {(near() + (count + 3) / 4 * 4).address}; }
+  __device__ __forceinline__ Constant<u16> pattern_numbers() const { return {data}; }
+  __device__ __forceinline__ Constant<NearStencil> patterns() const { return {(pattern_numbers() + (count + 7) / 8 * 8).address}; }
+  __device__ __forceinline__ Constant<JumpStencil> jumps() const { return {(patterns() + pattern_units * PATTERN_UNIT).address}; }
   __device__ __forceinline__ Constant<Stencil> far() const { return {(jumps() + jump_count).address}; }
   __device__ __forceinline__ const Stencil* jump_parents() const { return (far() + far_count).pointer(); }
+
+  __device__ __forceinline__ NearStencil near(u32 slot) const { return patterns()[pattern_numbers()[slot]]; }
 };
 
 // One launch, with a block of threads for each of these.

@@ -1,72 +1,56 @@
 // What a part tells a block about its tile. `src/kinematics/gpu/layout.rs` writes these structures.
 //
-// A tile's nodes sit in shared memory by *slot*, in the caller's order. Each thread follows its own list of
-// steps: a run of the spine, and then whole branches.
+// A node's *slot* is its number within the tile, in the caller's order. Its *cell* is its place in shared memory: another
+// slot of the same octet, chosen by `cells.rs` so that banks do not conflict. docs/design.md draws a tile's data.
 #pragma once
 #include <kinscan/kinematics/geometry.cuh>
 #include <kinscan/kinematics/ptx.cuh>
+#include <kinscan/kinematics/steps.cuh>
 #include <kinscan/scan/ticket.cuh>
 
 namespace kinscan::kinematics {
 
 constexpr u32 NONE = 0xffffffffu;
 
-// One node to place, in 16 bits. The twin of `Step` in `steps.rs`.
-struct Step {
-  // A BOND or JUMP hangs from the node of the step before. A code between them is a bond from the node `back()` slots
-  // earlier. LOAD names a node that is already placed; on the spine, a segment's head.
-  static constexpr u32 BOND = 1, JUMP = 30, LOAD = 31;
+// Where a node is in its tile. It is one word, since parting fields would make a thread wait for their load at once.
+struct Seat {
   u32 word;
 
-  __device__ __forceinline__ u32 slot() const { return word & 1023; }
-  // A later step or generation reads this node's frame from shared memory.
-  __device__ __forceinline__ bool is_kept() const { return word & 1024; }
-  __device__ __forceinline__ u32 code() const { return word >> 11; }
-  __device__ __forceinline__ bool is_bond() const { return word < JUMP << 11; }
-  __device__ __forceinline__ u32 back() const { return code() - BOND; }
-};
-
-// Up to four steps of one thread, and then zeros. A warp's 32 chunks make a line.
-//
-// No loop that does geometry over steps is unrolled. A multiprocessor's blocks are all at different places in the
-// kernel, so its whole path must fit in the instruction cache. On Hopper, unrolling the spine's loops costs 5 to 12%.
-struct alignas(8) Chunk {
-  static constexpr u32 STEPS = 4;
-  u32 low, high;
-
-  __device__ __forceinline__ Step operator[](u32 index) const { return {(index < 2 ? low : high) >> index % 2 * 16 & 0xffff}; }
-
-  template <class Visit>
-  __device__ __forceinline__ void descend(Visit visit) const {
-#pragma unroll 1
-    for (Chunk rest = *this; rest.low != 0; rest = {__funnelshift_r(rest.low, rest.high, 16), rest.high >> 16}) visit(rest[0]);
-  }
-
-  template <class Visit>
-  __device__ __forceinline__ void ascend(Visit visit) const {
-    Chunk rest = high == 0 ? Chunk{0, low} : *this;
-    if (rest[3].word == 0) rest = rest.raised();
-#pragma unroll 1
-    for (; rest.high != 0; rest = rest.raised()) visit(rest[3]);
-  }
-
-  __device__ __forceinline__ Chunk raised() const { return {low << 16, __funnelshift_l(low, high, 16)}; }
+  __device__ __forceinline__ u32 slot() const { return word & 0x7fff; }
+  // As in `Marks`.
+  __device__ __forceinline__ bool is_carried() const { return word & 0x8000; }
+  __device__ __forceinline__ u32 cell() const { return word >> 16; }
 };
 
 // A node that is not simply bonded to one in its tile or the tile before. Its numbers count from its part's first.
 struct alignas(8) Anchor {
-  // One word, since parting two fields would make a thread wait for its load at once.
-  u32 slot_and_carried;
+  Seat seat;
   // Among the rotation rows. NONE if it is bonded.
   u32 rotation_row;
   // The export that it hangs from, or NONE.
   u32 import;
   // Where it leaves its subtree's wrench for that export, or a jump its moment. NONE at a root.
-  u32 link;
+  u32 wrench;
 
-  __device__ __forceinline__ u32 slot() const { return slot_and_carried & 0xffff; }
-  // As in `Marks`.
-  __device__ __forceinline__ bool is_carried() const { return slot_and_carried > 0xffff; }
+  __device__ __forceinline__ bool is_jump() const { return rotation_row != NONE; }
+
+  // The step that places it from its parent.
+  __device__ __forceinline__ Step step() const { return {seat.cell() | (is_jump() ? Step::JUMP : Step::BOND) << 11}; }
+};
+
+// Four bits for each of one thread's slots. Three turn the slot into its cell, and the last says that it holds a bond.
+struct Seats {
+  u32 bits;
+
+  // The same without the first `count` slots.
+  __device__ __forceinline__ Seats after(u32 count) const { return {bits >> 4 * count}; }
+
+  // False for a root or jump, and for a slot past the last node.
+  __device__ __forceinline__ bool is_bond(u32 k) const { return bits & 8 << 4 * k; }
+
+  // The cell of the thread's slot number `k`, which is `first + k * THREADS`.
+  template <u32 THREADS>
+  __device__ __forceinline__ u32 cell(u32 first, u32 k) const { return (first ^ bits >> 4 * k & 7) + k * THREADS; }
 };
 
 // What the gradient pass must know of one thread's slots, with a bit for each slot in each byte.
@@ -86,24 +70,26 @@ struct Marks {
 
 // A spine node from which segments of the next generation hang.
 struct Export {
-  u32 slot, first_link, end_link;
+  Seat seat;
+  u32 first_wrench, end_wrench;
 };
 
-// A tile's *data* is a block's worth of marks, its lines, its anchors, its exports and, if it is gathered, its nodes.
-// It starts on a multiple of the first unit, and its last three lists on multiples of the second.
+// A tile's *data* is a block's worth of marks and of seats, its steps, its anchors, its exports and, if it is gathered,
+// its nodes. It starts on a multiple of the first unit, and its last three lists on multiples of the second.
 constexpr u32 DATA_UNIT = 128, LIST_UNIT = 16;
 
 struct alignas(16) Tile {
-  // The last segment of a CONTINUED tile goes on in the next. A LINKED one has an anchor that is not a root.
-  static constexpr u32 GATHERED = 1, CONTINUED = 2, LINKED = 4;
+  // The last segment of a CONTINUED tile goes on in the next. One that PASSES_WRENCHES has an anchor that is not a
+  // root, and one that IMPORTS has an anchor that hangs from an export.
+  static constexpr u32 GATHERED = 1, CONTINUED = 2, PASSES_WRENCHES = 4, IMPORTS = 8;
   // The first of an unbroken range of nodes or, if GATHERED, the node that the tile's list counts from.
   u32 first;
   u16 count;
   u8 flags;
-  // The first warps have one line of spine each. The lines of branches follow, with a byte of count for each of the
-  // last four warps, from the last one back: it has the longest branches and the least spine. Those counts add up to
-  // less than 256.
-  u8 spine_lines;
+  // The first warps share out the spine, with one line each.
+  u8 spine_warps;
+  // A byte for each warp: how many lines of branches it has. They count from the last warp back, since it has the least
+  // spine and so takes the longest branches. Together they are less than 256.
   u32 branch_lines;
   // Where its data is in its part, in DATA_UNITs.
   u32 data;
@@ -122,10 +108,10 @@ struct alignas(16) Tile {
   // `warp` is at most 4. The product puts in each byte the sum of the counts up to its own, since no sum carries. Moved
   // up a byte, each holds the sum of those before it.
   __device__ __forceinline__ u32 lines_before(u32 warp) const {
-    return spine_lines + (u64(branch_lines * 0x01010101u) << 8 >> 8 * warp & 255);
+    return spine_warps + (u64(branch_lines * 0x01010101u) << 8 >> 8 * warp & 255);
   }
 
-  __device__ __forceinline__ u32 spine_threads() const { return spine_lines * WARP_SIZE; }
+  __device__ __forceinline__ u32 spine_threads() const { return spine_warps * WARP_SIZE; }
 };
 
 // A tile as it stands in one launch. `join` in members.cuh writes these.
@@ -137,15 +123,16 @@ struct alignas(16) Assignment {
   u64 data;
   // That node's row in the caller's buffers, or in an ensemble's base. The part's rotation rows start this much later.
   u32 first_row, first_rotation;
-  // Where the part's exports and links start in the scratch.
-  u32 first_export, first_link;
+  // Where the part's exports and wrenches start in the scratch.
+  u32 first_export, first_wrench;
   // The tile's place in the tile state.
   u32 place;
   // In an ensemble, the first of the values that the base's NaNs count from.
   u32 first_value;
 
   __device__ __forceinline__ Constant<Marks> marks() const { return {data}; }
-  __device__ __forceinline__ Constant<Chunk> chunks() const { return {data + GRADIENT_THREADS * sizeof(Marks)}; }
+  __device__ __forceinline__ Constant<Seats> seats() const { return {(marks() + GRADIENT_THREADS).address}; }
+  __device__ __forceinline__ Constant<Chunk> chunks() const { return {(seats() + GRADIENT_THREADS).address}; }
   __device__ __forceinline__ Constant<Anchor> anchors() const { return {data + tile.anchors_at * LIST_UNIT}; }
   __device__ __forceinline__ Constant<Export> exports() const { return {data + tile.exports_at * LIST_UNIT}; }
   __device__ __forceinline__ Constant<u32> nodes() const { return {data + tile.nodes_at * LIST_UNIT}; }
@@ -164,7 +151,7 @@ struct Program {
     const u32 warp = threadIdx.x / WARP_SIZE, from_last = threads / WARP_SIZE - 1 - warp;
     branches = own.chunks() + (tile.lines_before(from_last) * WARP_SIZE + threadIdx.x % WARP_SIZE);
     branch_chunks = tile.branch_lines_of(from_last);
-    if (warp < tile.spine_lines) spine = own.chunks()[threadIdx.x];
+    if (warp < tile.spine_warps) spine = own.chunks()[threadIdx.x];
     if (branch_chunks > 0) first_branches = branches[0];
   }
 

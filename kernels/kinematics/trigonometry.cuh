@@ -1,10 +1,9 @@
 // Angles to rotations and back, by short polynomials. The twin of `cpu/trigonometry.rs`.
 #pragma once
 #include <kinscan/kinematics/geometry.cuh>
+#include <kinscan/kinematics/ptx.cuh>
 
 namespace kinscan::kinematics {
-
-constexpr double PI = 3.14159265358979323846;
 
 // Lowest power first.
 template <class T, class... Rest>
@@ -15,21 +14,6 @@ __device__ __forceinline__ T polynomial(T x, double first, Rest... rest) {
     return polynomial(x, rest...) * x + T(first);
   }
 }
-
-// The same angle within [−π, π].
-__device__ __forceinline__ Scalar wrapped(Scalar angle) {
-  constexpr Scalar TURN = Scalar(2 * PI), REST = Scalar(2 * PI - TURN + 2.4492935982947064e-16), HALF = Scalar(PI);
-  if (!(fabs(angle) > HALF)) return angle;
-  const Scalar turns = rint(angle * Scalar(0.5 / PI));
-  angle = fma(-turns, REST, fma(-turns, TURN, angle));
-  // Only rounding, or an angle whose last digit exceeds a turn, can leave it out of range.
-  return angle > HALF ? HALF : angle < -HALF ? -HALF : angle;
-}
-
-template <class T>
-struct SineCosineOf {
-  T sine, cosine;
-};
 
 using SineCosine = SineCosineOf<Real>;
 
@@ -48,26 +32,40 @@ __device__ __forceinline__ SineCosineOf<Scalar> sin_cos(Scalar angle) {
   return {(sine + sine) * cosine, cosine * cosine - sine * sine};
 }
 
-__device__ __forceinline__ float quotient(float above, float below) { return __fdividef(above, below); }
-__device__ __forceinline__ double quotient(double above, double below) { return above / below; }
+// These are good to a unit or two in the last place, for a divisor or a square that is far from zero and infinity. In f64
+// they refine the card's rough reciprocals, and leave out the calls that the exact functions make for the other cases.
+__device__ __forceinline__ float quotient(float above, float below) { return above * rough_reciprocal(below); }
 
-// Good to a unit or two in the last place, for a square that is far from zero and infinity.
-__device__ __forceinline__ float rough_root(float square) { return square * rsqrtf(square); }
-__device__ __forceinline__ double rough_root(double square) { return sqrt(square); }
+__device__ __forceinline__ double quotient(double above, double below) {
+  const double rough = rough_reciprocal(below), error = fma(-below, rough, 1), reciprocal = fma(rough, fma(error, error, error), rough);
+  const double found = above * reciprocal;
+  return fma(fma(-below, found, above), reciprocal, found);
+}
+
+__device__ __forceinline__ float rough_root(float square) { return square * rough_reciprocal_root(square); }
+
+__device__ __forceinline__ double rough_root(double square) {
+  const double rough = rough_reciprocal_root(square), error = fma(-square * rough, rough, 1);
+  const double reciprocal = fma(rough * error, fma(error, 0.375, 0.5), rough), found = square * reciprocal;
+  return fma(fma(-found, found, square), 0.5 * reciprocal, found);
+}
 
 // The angle of the point (x, y), which is not the origin, in (−π, π].
 __device__ __forceinline__ Scalar arctangent(Scalar y, Scalar x) {
   constexpr Scalar EIGHTH_TURN = 0.78515625, EIGHTH_TURN_REST = 0.0002419133974483096;
-  const Scalar low = fmin(fabs(x), fabs(y)), high = fmax(fabs(x), fabs(y));
+  const bool is_steep = fabs(y) > fabs(x);
+  const Scalar low = fabs(is_steep ? x : y), high = fabs(is_steep ? y : x);
   // The angle is a whole number of eighth turns, and a rest within a sixteenth either way.
   Scalar eighths = low > high * Scalar(0.41421356237309515) ? 1 : 0;
   const Scalar ratio = quotient(low - eighths * high, high + eighths * low), square = ratio * ratio;
   Scalar rest = ratio + ratio * square * polynomial(square, KINSCAN_ARCTANGENT);
-  if (fabs(y) > fabs(x)) eighths = 2 - eighths, rest = -rest;
+  if (is_steep) eighths = 2 - eighths, rest = -rest;
   if (x < 0) eighths = 4 - eighths, rest = -rest;
   const Scalar angle = eighths * EIGHTH_TURN + (eighths * EIGHTH_TURN_REST + rest);
   return y < 0 && angle < Scalar(PI) ? -angle : angle;
 }
+
+__device__ __forceinline__ Scalar arctangent(const SineCosineOf<Scalar>& point) { return arctangent(point.sine, point.cosine); }
 
 // Of any angle, to the last place also where the sine is small.
 __device__ __forceinline__ SineCosineOf<Scalar> exact_sin_cos(Scalar angle) { return {sin(angle), cos(angle)}; }

@@ -1,7 +1,7 @@
 // One block's work: its tile, and its share of the caller's buffers.
 #pragma once
 #include <kinscan/kinematics/buffers.cuh>
-#include <kinscan/kinematics/staging.cuh>
+#include <kinscan/kinematics/cells.cuh>
 #include <kinscan/kinematics/tile.cuh>
 #include <kinscan/kinematics/trigonometry.cuh>
 #include <kinscan/kinematics/wrench.cuh>
@@ -13,10 +13,10 @@ namespace kinscan::kinematics {
 struct Sweep {
   const Assignment* assignments;
   TileScratch scratch;
-  // What passes from launch to launch: the exports' frames, the links' wrenches, and the rotation that each tile of a
+  // What passes from launch to launch: the exports' frames, the anchors' wrenches, and the rotation that each tile of a
   // staged gradient starts from.
   void* exported;
-  Wrench* links;
+  Wrench* wrenches;
   Quaternion* entries;
   // The places in the tile state.
   u32 places;
@@ -36,15 +36,17 @@ struct Drawn : Assignment {
 // An anchor with its rows, if it is a root or jump.
 struct AnchorRows : Anchor {
   Vector translation, turn;
-
-  __device__ __forceinline__ bool is_jump() const { return rotation_row != NONE; }
 };
 
 template <u32 THREADS>
 struct Work {
   // A thread's slots are `threadIdx.x`, `threadIdx.x + THREADS` and so on. It works on a round of them at a time.
-  static constexpr u32 SLOTS = TILE / THREADS, ROUND = 4;
-  static_assert(TILE % (ROUND * THREADS) == 0, "every slot of a round is in shared memory");
+  static constexpr u32 SLOTS = (TILE + THREADS - 1) / THREADS, ROUND = 4;
+  static_assert(SLOTS % ROUND == 0 && TILE % WARP_SIZE == 0);
+
+  // Whether shared memory has a cell for `slot`, which is the thread's slot number `k` or one a round later. It has one
+  // for most slots past the tile's last node too, so those need no test.
+  static __device__ __forceinline__ bool has_cell(u32 slot, u32 k) { return TILE % THREADS == 0 || k % ROUND < ROUND - 1 || slot < TILE; }
 
   const Sweep& sweep;
   const Buffers& buffers;
@@ -80,14 +82,16 @@ struct Work {
   // Where `node` stands in the caller's buffers.
   __device__ __forceinline__ u32 place_of(u32 node) const { return tile.first + node; }
 
-  // The part's first export and first link.
+  // The part's first export and first wrench.
   template <class Frame = Pose>
   __device__ __forceinline__ Frame* exported() const { return static_cast<Frame*>(sweep.exported) + own.first_export; }
-  __device__ __forceinline__ Wrench* links() const { return sweep.links + own.first_link; }
+  __device__ __forceinline__ Wrench* wrenches() const { return sweep.wrenches + own.first_wrench; }
 
   __device__ __forceinline__ u32 rotation_row(const Anchor& anchor) const { return own.first_rotation + anchor.rotation_row; }
 
   __device__ __forceinline__ Rows rows() const { return {buffers, own.first_row, own.first_value}; }
+
+  __device__ __forceinline__ Seats seats() const { return own.seats()[threadIdx.x]; }
 
   // The nodes in this thread's slots, from `first` on. Slots past the tile's end repeat its last node, which is cheaper
   // than a branch for each.
@@ -104,69 +108,41 @@ struct Work {
     }
   }
 
-  template <u32 COUNT>
-  __device__ __forceinline__ void read_rows(const u32 (&nodes)[COUNT], Row (&found)[COUNT]) const {
-    StoredRow fetched[COUNT];
-#pragma unroll
-    for (u32 k = 0; k < COUNT; ++k) fetched[k] = rows().fetch(nodes[k]);
-#pragma unroll
-    for (u32 k = 0; k < COUNT; ++k) found[k] = rows().input(nodes[k], fetched[k]);
-  }
-
-  // Moves the next round's items to the front. That keeps them in registers without unrolling the loop over rounds.
-  template <class Item>
+  // Moves the next WIDTH items to the front. That keeps them in registers without unrolling the loop over rounds.
+  template <u32 WIDTH = ROUND, class Item>
   static __device__ __forceinline__ void next_round(Item (&items)[SLOTS]) {
 #pragma unroll
-    for (u32 k = ROUND; k < SLOTS; ++k) items[k - ROUND] = items[k];
+    for (u32 k = WIDTH; k < SLOTS; ++k) items[k - WIDTH] = items[k];
   }
 
-  // Brings the angles of `rows`, taken as bonds, into [−π, π]. One test serves for all, since they mostly are.
-  template <u32 COUNT>
-  static __device__ __forceinline__ void wrap_angles(Row (&rows)[COUNT]) {
-    Real widest = 0;
+  // Brings the angles of a round's bonds into [−π, π]. One test serves for many, since they mostly are. Torsions have a
+  // test of their own, since they are what callers change.
+  static __device__ __forceinline__ void wrap_angles(Row* rows, Seats seats) {
+    const auto is_outside = [&](bool torsions_count) {
+      bool any = false;
 #pragma unroll
-    for (u32 k = 0; k < COUNT; ++k) widest = fmax(fmax(widest, fabs(rows[k].y)), fmax(fabs(rows[k].z), fabs(rows[k].w)));
-    if (widest > Real(PI)) {
+      for (u32 k = 0; k < ROUND; ++k) {
+        const Real widest = fmax(fabs(rows[k].y), fabs(rows[k].w));
+        any |= seats.is_bond(k) & (torsions_count ? fmax(widest, fabs(rows[k].z)) : widest) > Real(PI);
+      }
+      return any;
+    };
+    if (!is_outside(true)) return;
 #pragma unroll
-      for (u32 k = 0; k < COUNT; ++k) rows[k] = {rows[k].x, wrapped(rows[k].y), wrapped(rows[k].z), wrapped(rows[k].w)};
-    }
-  }
-
-  // Shifts room for a vector a slot, so that it is aligned as the tile's output is.
-  __device__ __forceinline__ Real* aligned_as_output(Real* shared) const { return SECOND_ORDER ? shared : shared + misalignment(first_vector()); }
-
-  // All threads together write those vectors.
-  template <class T>
-  __device__ __forceinline__ void write_vectors(const T* numbers) const {
-    if constexpr (!SECOND_ORDER) {
-      if (!is_gathered() && holds(tile.count - 1)) return copy_values<THREADS, 3 * TILE>(numbers, first_vector(), 3 * tile.count, misalignment(first_vector()));
-    }
-#pragma unroll 4
-    for (u32 i = threadIdx.x; i < 3 * tile.count; i += THREADS) {
-      const u32 own = node(i / 3);
-      if (holds(own)) buffers.output[3 * u64(place_of(own)) + i % 3] = result(numbers[i]);
-    }
-  }
-
-  // Likewise a 4×4 matrix a slot, from `column_of(slot, column, axis)`. The axis is the column's unit vector.
-  template <class Column>
-  __device__ __forceinline__ void write_columns(Column column_of) const {
-    const u32 column = threadIdx.x % 4;
-    const Vector axis{Real(column == 0), Real(column == 1), Real(column == 2)};
-    for (u32 slot = threadIdx.x / 4; slot < tile.count; slot += THREADS / 4) {
-      const u32 own = node(slot);
-      if (holds(own)) reinterpret_cast<StoredRow*>(buffers.output)[4 * u64(place_of(own)) + column] = result(column_of(slot, column, axis));
-    }
+    for (u32 k = 0; k < ROUND; ++k) rows[k].z = wrapped(rows[k].z);
+    if (!is_outside(false)) return;
+#pragma unroll
+    for (u32 k = 0; k < ROUND; ++k) rows[k].y = wrapped(rows[k].y), rows[k].w = wrapped(rows[k].w);
   }
 
   // This thread's first anchor. It and then its rows each take a trip to memory, so both are asked for early.
   __device__ __forceinline__ Anchor first_anchor() const {
-    return threadIdx.x < tile.anchors ? own.anchors()[threadIdx.x] : Anchor{0, NONE};
+    return threadIdx.x < tile.anchors ? own.anchors()[threadIdx.x] : Anchor{{0}, NONE};
   }
 
   __device__ __forceinline__ AnchorRows with_rows(const Anchor& anchor) const {
     if (anchor.rotation_row == NONE) return {anchor};
-    return {anchor, rows().input(node(anchor.slot())).vector(), rows().input(rotation_row(anchor)).vector()};
+    return {anchor, rows().input(node(anchor.seat.slot())).vector(), rows().input(rotation_row(anchor)).vector()};
   }
 
   // Calls `visit(anchor)` for this thread's share of the tile's anchors, which starts with `first`.
@@ -179,42 +155,44 @@ struct Work {
     }
   }
 
-  // One thread starts to fetch the inputs of the launch's tile `later`. A block spends most of its life on shared
-  // memory, so its own loads alone would leave the bus idle.
-  __device__ __forceinline__ void prefetch_tile(u32 later) const {
-    if (later >= gridDim.x) return;
-    const Assignment ahead = sweep.assignments[later];
-    const u32 first = ahead.tile.first, count = ahead.tile.count;
-    const bool is_gathered = ahead.tile.flags & Tile::GATHERED;
-    constexpr bool HAS_RATES = DERIVATIVE == Derivative::Tangent;
-    const bool has_forces = !HAS_RATES && buffers.second != nullptr;
-    if (has_forces && !is_gathered && buffers.holds(first + count - 1)) {
-      constexpr u32 WIDTH = FRAMES ? 16 : 3;
-      prefetch(buffers.second + WIDTH * u64(first), count * WIDTH * sizeof(Scalar));
+  // Calls `visit(anchor)` for this thread's share of those that hang from an export. All threads call this, and see
+  // what the others have stored on return.
+  template <class Visit>
+  __device__ __forceinline__ void each_import(Visit visit) const {
+    if (!(tile.flags & Tile::IMPORTS)) return;
+#pragma unroll 1
+    for (u32 i = threadIdx.x; i < tile.anchors; i += THREADS) {
+      if (const Anchor anchor = own.anchors()[i]; anchor.import != NONE) visit(anchor);
     }
-    const auto prefetch_rows = [&](const Scalar* array) {
-      if constexpr (ENSEMBLE) {
-        // The rest is shared by all groups, and so in L2 already.
-        const u32 value = ahead.first_value + later % sweep.tiles_per_group * sweep.values_per_tile;
-        if (value + sweep.values_per_tile <= buffers.value_count) prefetch(array + value, sweep.values_per_tile * sizeof(Scalar));
-      } else if (!is_gathered) {
-        prefetch(reinterpret_cast<const StoredRow*>(array) + ahead.first_row, count * sizeof(StoredRow));
-      }
-    };
-    prefetch_rows(buffers.input);
-    if (HAS_RATES) prefetch_rows(buffers.second);
-    if (SECOND_ORDER) prefetch_rows(buffers.direction);
-    if constexpr (!ENSEMBLE) {
-      // Only the gradient reads the marks.
-      const u32 skipped = has_forces ? 0 : GRADIENT_THREADS * sizeof(Marks);
-      prefetch(reinterpret_cast<const u8*>(ahead.data) + skipped, ahead.tile.nodes_at * LIST_UNIT - skipped);
-    }
-    // A later block's thread then does not wait for memory here.
-    if (const u32 next = later + sweep.lookahead / 4; next < gridDim.x) detail::prefetch(sweep.assignments + next);
+    __syncthreads();
   }
 
- private:
-  __device__ __forceinline__ Scalar* first_vector() const { return buffers.output + 3 * u64(place_of(0)); }
+  // The warp with this number starts to fetch the inputs of a later tile. A block spends most of its life on shared memory, so its own
+  // loads alone would leave the bus idle. Each of the first lanes takes one array, which keeps the code short.
+  __device__ __forceinline__ void prefetch_tile(u32 warp) const {
+    enum Lane : u32 { PLAN, INPUT, SECOND, DIRECTION };
+    if (threadIdx.x / WARP_SIZE != warp) return;
+    const u32 later = own.number + sweep.lookahead, lane = lane_place();
+    if (later >= gridDim.x || lane > (SECOND_ORDER ? DIRECTION : SECOND)) return;
+    const Assignment ahead = Constant<Assignment>{reinterpret_cast<u64>(sweep.assignments)}[later];
+    const Scalar* array = lane == INPUT ? buffers.input : lane == SECOND ? buffers.second : buffers.direction;
+    const bool is_forces = lane == SECOND && DERIVATIVE != Derivative::Tangent;
+    const u32 width = !is_forces ? 4 : FRAMES ? 16 : 3;
+    u64 first = u64(is_forces ? ahead.tile.first : ahead.first_row) * width;
+    u32 count = ahead.tile.count * width;
+    bool is_wanted = !(ahead.tile.flags & Tile::GATHERED) && buffers.holds(ahead.tile.first + ahead.tile.count - 1);
+    if (ENSEMBLE && !is_forces) {
+      first = ahead.first_value + later % sweep.tiles_per_group * sweep.values_per_tile, count = sweep.values_per_tile;
+      is_wanted = first + count <= buffers.value_count;
+    }
+    // An ensemble's plan is shared by all groups, and so in L2 already. Only the gradient reads the marks.
+    const u32 skipped = buffers.second != nullptr ? 0 : GRADIENT_THREADS * sizeof(Marks);
+    const u64 start = lane == PLAN ? ahead.data + skipped : reinterpret_cast<u64>(array + first);
+    const u32 bytes = lane == PLAN ? ahead.tile.nodes_at * LIST_UNIT - skipped : count * sizeof(Scalar);
+    if (lane == PLAN ? !ENSEMBLE : is_wanted && array != nullptr) prefetch(reinterpret_cast<const void*>(start), bytes);
+    // A later block then does not wait for memory here.
+    if (const u32 next = later + sweep.lookahead / 4; lane == PLAN && next < gridDim.x) detail::prefetch(sweep.assignments + next);
+  }
 };
 
 }  // namespace kinscan::kinematics

@@ -9,10 +9,9 @@ struct Wrench {
   Vector force, torque;
 };
 
-// A bonded node's row of the gradient. `pull` is its subtree's force along the bond, and `torque` its torque about the
-// parent, in the node's frame. All three axes pass through the parent.
-__device__ __forceinline__ Row bond_gradient(Real angle, Real torsion, Real pull, const Vector& torque) {
-  const SineCosine bend = sin_cos(angle), twist = sin_cos(torsion);
+// A bonded node's row of the gradient. `bend` is of its angle and `twist` of its torsion. `pull` is its subtree's force
+// along the bond, and `torque` its torque about the parent, in the node's frame. All three axes pass through the parent.
+__device__ __forceinline__ Row bond_gradient(const SineCosine& bend, const SineCosine& twist, Real pull, const Vector& torque) {
   const Real in_plane = twist.sine * torque.z - twist.cosine * torque.y;
   const Real normal = twist.sine * torque.y + twist.cosine * torque.z;
   return {pull, -normal, torque.x, bend.sine * in_plane - bend.cosine * torque.x};

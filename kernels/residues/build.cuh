@@ -1,6 +1,6 @@
 // Atoms from torsions. The twin of `cpu/build.rs`.
 //
-// A warp scans its residues' links, looks back along its chain, and places each residue's atoms on the frame that it
+// A warp scans its residues' steps, looks back along its chain, and places each residue's atoms on the frame that it
 // has found. Each input is read once and each position written once.
 #pragma once
 #include <kinscan/residues/residue.cuh>
@@ -60,7 +60,7 @@ __device__ __forceinline__ void build(const Arguments& arguments, const TileScra
     const auto compose = [](const Pose& earlier, const Pose& later) {
       return Pose{(earlier.rotation * later.rotation).renormalised(), earlier.position + earlier.rotation.rotate(later.position)};
     };
-    frame = Frame::of(chain.scan(residue.link(arguments), !residue.follows, compose).inclusive);
+    frame = Frame::of(chain.scan(residue.step(arguments), !residue.follows, compose).inclusive);
   } else {
     frame = Frame::load(arguments.inputs.frames, residue.index);
   }

@@ -19,7 +19,7 @@ __device__ __forceinline__ void find_rotations(const Arguments& arguments, const
   const Residue residue(arguments, chunk);
   chunk.prefetch_inputs(arguments, AHEAD);
   const auto product = [](const Quaternion& earlier, const Quaternion& later) { return (earlier * later).renormalised(); };
-  const Quaternion rotation = chain.scan(residue.link(arguments).rotation, !residue.follows, product).inclusive;
+  const Quaternion rotation = chain.scan(residue.step(arguments).rotation, !residue.follows, product).inclusive;
   if (lane_place() < chunk.count) arguments.rotations[residue.index] = Row::of(rotation);
 }
 

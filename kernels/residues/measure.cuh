@@ -25,8 +25,8 @@ struct Dihedral {
   // The angle 0, if it is undefined.
   __device__ __forceinline__ Turn turn(Real sign) const {
     const Real scale = sign * rsqrt(dot(first_normal, first_normal)) * rsqrt(dot(last_normal, last_normal));
-    const Turn turn{rough_root(dot(middle, middle)) * dot(first, last_normal) * scale, dot(first_normal, last_normal) * scale};
-    return defined ? turn : Turn{0, 1};
+    const auto [sine, cosine] = dihedral(first, middle, last, rough_root(dot(middle, middle)));
+    return defined ? Turn{sine * scale, cosine * scale} : Turn{0, 1};
   }
 
   // Adds the angle's gradient, times `rate`, to four forces in a row.

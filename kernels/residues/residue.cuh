@@ -100,7 +100,7 @@ struct Residue {
   }
 
   // Its frame in that of the residue before.
-  __device__ __forceinline__ Pose link(const Arguments& arguments) const {
+  __device__ __forceinline__ Pose step(const Arguments& arguments) const {
     const Peptide peptide(arguments, before, index);
     // Rx(torsion) · Rz(bend).
     const auto joint = [](const Torsion& torsion, const Turn& bend) {

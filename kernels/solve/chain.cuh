@@ -20,7 +20,7 @@ struct Hinge {
 
   __device__ float confine(float value) const {
     const float off = value - mean;
-    return mean + fminf(fmaxf(off - TAU * rintf(off * (1 / TAU)), -limit), limit);
+    return mean + fminf(fmaxf(kinematics::wrapped(off), -limit), limit);
   }
 
   __device__ float deviation(float value) const { return value - mean - PI * rintf((value - mean) * (1 / PI)); }

@@ -1,29 +1,19 @@
 // Stepping along a backbone, and random numbers. The twin of `frame.rs`.
 #pragma once
 
+#include <kinscan/kinematics/algebra.cuh>
 #include <kinscan/scan/types.cuh>
 
 namespace kinscan::solve {
 
-constexpr float PI = 3.14159265358979f, TAU = 2 * PI;
+constexpr float PI = kinematics::PI, TAU = 2 * PI;
 
 __device__ inline float infinity() { return __int_as_float(0x7f800000); }
 __device__ inline float square(float value) { return value * value; }
 
-struct Vector {
-  float x, y, z;
+using Vector = kinematics::Vector3<float>;
 
-  __device__ Vector operator+(Vector other) const { return {x + other.x, y + other.y, z + other.z}; }
-  __device__ Vector operator-(Vector other) const { return {x - other.x, y - other.y, z - other.z}; }
-  __device__ Vector operator*(float scale) const { return {x * scale, y * scale, z * scale}; }
-  __device__ float dot(Vector other) const { return x * other.x + y * other.y + z * other.z; }
-  __device__ float squared() const { return dot(*this); }
-  __device__ float length() const { return sqrtf(squared()); }
-
-  __device__ Vector cross(Vector other) const {
-    return {y * other.z - z * other.y, z * other.x - x * other.z, x * other.y - y * other.x};
-  }
-};
+__device__ inline float norm(Vector vector) { return sqrtf(squared(vector)); }
 
 // An angular and a linear part: a screw, or a moment and a force.
 struct Spatial {
@@ -31,15 +21,16 @@ struct Spatial {
 
   __device__ Spatial operator+(Spatial other) const { return {angular + other.angular, linear + other.linear}; }
   __device__ Spatial operator*(float scale) const { return {angular * scale, linear * scale}; }
-  __device__ float dot(Spatial other) const { return angular.dot(other.angular) + linear.dot(other.linear); }
 };
+
+__device__ inline float dot(Spatial a, Spatial b) { return dot(a.angular, b.angular) + dot(a.linear, b.linear); }
 
 struct Turn {
   float cosine, sine;
 
   // Within half a turn of 0, the card's own functions are good to 4e-7.
   static __device__ Turn of(float angle) {
-    const float near = angle - TAU * rintf(angle * (1 / TAU));
+    const float near = kinematics::wrapped(angle);
     return {__cosf(near), __sinf(near)};
   }
 };

@@ -73,17 +73,17 @@ __device__ Tip grow(const Conformation& own, Window window, Frame frame, Vector 
     meet(tip, NEUTRAL);
     if (drawn.places(CB)) meet(alpha.point(drawn.points[CB]), drawn.kinds[CB]);
     if (oxygens.places(O)) meet(carbonyl.point(oxygens.points[O]), oxygens.kinds[O]);
-    float strain = square(fmaxf((tip - chain.residues[next].tether).length() - chain.residues[next].slack, 0));
+    float strain = square(fmaxf(norm(tip - chain.residues[next].tether) - chain.residues[next].slack, 0));
     if (chain.closes()) {
       const u32 left = FORWARD ? excess(last, next) : excess(next, first);
-      strain += square(fmaxf((tip - goal).length() - STRIDE * left - 2, 0));
+      strain += square(fmaxf(norm(tip - goal) - STRIDE * left - 2, 0));
     }
     const u32 low = FORWARD ? index : first, high = (FORWARD ? last : index) + 1;
 #pragma unroll 4
     for (u32 other = 0; other < chain.count; ++other) {
       const bool counts = (other < low || other >= high) && chain.keeps_apart(other, next) &&
                           (chain.residues[other].present >> CA & 1);
-      const float near = fmaxf(NEAREST * NEAREST - (tip - own.point(other, CA)).squared(), 0);
+      const float near = fmaxf(NEAREST * NEAREST - squared(tip - own.point(other, CA)), 0);
       strain += counts ? near : 0;
     }
     const bool fits = penalty + strain < FITS;
@@ -135,11 +135,11 @@ __device__ inline void regrow(Conformation& own, Window window, u32 arms, Random
       bool is_allowed = false;
       Pair near{};
       if (chain.closes()) {
-        const float gap = (front.origin + front.x * length - back.origin).squared();
-        cost += GAP_COST * gap + BEND_COST * square(front.x.dot(back.x) - straight);
+        const float gap = squared(front.origin + front.x * length - back.origin);
+        cost += GAP_COST * gap + BEND_COST * square(dot(front.x, back.x) - straight);
         if (cost >= least) continue;
-        const float phi = atan2f(back.x.dot(front.z), back.x.dot(front.y));
-        near = own.nearest_phi_psi(middle, {phi, atan2f(front.x.dot(back.z), -front.x.dot(back.y))});
+        const float phi = atan2f(dot(back.x, front.z), dot(back.x, front.y));
+        near = own.nearest_phi_psi(middle, {phi, atan2f(dot(front.x, back.z), -dot(front.x, back.y))});
         is_allowed = chain.maps.allows(map, near);
         Pair unused;
         const float surprise = is_allowed ? chain.maps.surprise(map, near, unused) : OUTLIER;

@@ -75,10 +75,10 @@ __device__ inline float miss(const Conformation& own, Spatial& twist) {
   twist = {};
   if (!own.chain.closes()) return 0;
   const Frame first = own.frames[own.joint], &tip = own.tip;
-  const float trace = first.x.dot(tip.x) + first.y.dot(tip.y) + first.z.dot(tip.z);
-  const Vector axis = first.x.cross(tip.x) + first.y.cross(tip.y) + first.z.cross(tip.z);
+  const float trace = dot(first.x, tip.x) + dot(first.y, tip.y) + dot(first.z, tip.z);
+  const Vector axis = cross(first.x, tip.x) + cross(first.y, tip.y) + cross(first.z, tip.z);
   twist = {axis * rsqrtf(fmaxf(1 + trace, 1e-4f)), tip.origin - first.origin};
-  return sqrtf(twist.linear.squared() + LEVER * LEVER * fmaxf(twist.angular.squared(), -trace));
+  return sqrtf(squared(twist.linear) + LEVER * LEVER * fmaxf(squared(twist.angular), -trace));
 }
 
 // Changes the values of the residues from `first` up to `end`, and walks again.
@@ -103,7 +103,7 @@ __device__ __noinline__ void step(Conformation& shared, u32 first, u32 end, Desc
           const bool is_tip = place == PSI && value == 2 * own.joint + 1;
           const Frame& frame = frames[place < 6 ? place / 2 : 0];
           const Vector axis = is_tip ? own.tip.x : place % 2 == 0 ? frame.z : frame.x;
-          screw = {axis, axis.cross(centre - (is_tip ? own.tip.origin : frame.origin))};
+          screw = {axis, cross(axis, centre - (is_tip ? own.tip.origin : frame.origin))};
         }
         visit(value, chain.hinges[value].mobility * own.eases[value], screw);
       }
@@ -127,7 +127,7 @@ __device__ __noinline__ void step(Conformation& shared, u32 first, u32 end, Desc
   float squared = 1e-12f;
   if (descent.rate != 0) {
     each([&](u32 value, float mobility, Spatial screw) {
-      const float velocity = own.velocities[value] - mobility * screw.dot(undo);
+      const float velocity = own.velocities[value] - mobility * dot(screw, undo);
       own.velocities.set(value, velocity);
       squared += __fdividef(velocity * velocity, mobility);
     });
@@ -138,7 +138,7 @@ __device__ __noinline__ void step(Conformation& shared, u32 first, u32 end, Desc
   each([&](u32 value, float mobility, Spatial screw) {
     const float velocity = own.velocities[value] * scale, old = own.values[value];
     const Hinge hinge = chain.hinges[value];
-    float change = velocity + mobility * screw.dot(pull), ease = fminf(2 * own.eases[value], 1);
+    float change = velocity + mobility * dot(screw, pull), ease = fminf(2 * own.eases[value], 1);
     const float deviation = hinge.deviation(old) + change;
     if (fabsf(deviation) > hinge.limit) {
       change -= deviation - copysignf(hinge.limit, deviation);

@@ -26,7 +26,7 @@ __device__ inline Term overlap(float contact_squared, float squared) {
 }
 
 // A gradient at a point, as a moment about the origin and a force.
-__device__ inline Spatial wrench(Vector point, Vector slope) { return {point.cross(slope), slope}; }
+__device__ inline Spatial wrench(Vector point, Vector slope) { return {cross(point, slope), slope}; }
 
 // Adds to the gradient of a slot, if it moves.
 __device__ inline void push(const Conformation& own, u32 index, u32 slot, Vector slope) {
@@ -35,7 +35,7 @@ __device__ inline void push(const Conformation& own, u32 index, u32 slot, Vector
   if (slot == SG) {
     const u32 value = 6 * own.chain.count + index;
     const auto [cosine, sine] = own.turn(value);
-    own.slopes.add(value, own.frames[3 * index + 1].vector(residue.swing[1] * cosine - residue.swing[0] * sine).dot(slope));
+    own.slopes.add(value, dot(own.frames[3 * index + 1].vector(residue.swing[1] * cosine - residue.swing[0] * sine), slope));
   }
 }
 
@@ -50,7 +50,7 @@ __device__ inline float score_pairs(const Conformation& own) {
 #pragma unroll
     for (u32 slot = 0; slot < SLOTS; ++slot) points[slot] = own.point(one, slot);
     for (u32 other = one + 1 == chain.count; other + 1 < one; ++other) {
-      if ((centre - own.frames[3 * other + CA].origin).squared() > APART * APART || !chain.keeps_apart(one, other)) continue;
+      if (squared(centre - own.frames[3 * other + CA].origin) > APART * APART || !chain.keeps_apart(one, other)) continue;
       const Residue& second = chain.residues[other];
       // The bit `8 * slot + other's slot` is set for each two slots that meet.
       u64 near = 0;
@@ -59,7 +59,7 @@ __device__ inline float score_pairs(const Conformation& own) {
         if (slot == SG || !(second.present >> slot & 1)) continue;
         const Vector point = own.point(other, slot);
         const auto mark = [&](u32 mine, float limit) {
-          near |= u64((points[mine] - point).squared() < limit && (first.present >> mine & 1)) << (8 * mine + slot);
+          near |= u64(squared(points[mine] - point) < limit && (first.present >> mine & 1)) << (8 * mine + slot);
         };
 #pragma unroll
         for (u32 mine = 0; mine <= CB; ++mine) {
@@ -71,8 +71,8 @@ __device__ inline float score_pairs(const Conformation& own) {
         const u32 bit = __ffsll(near) - 1, mine = bit / 8, slot = bit % 8;
         const Vector between = own.point(one, mine) - own.point(other, slot);
         const Term term = mine == SOCKET || slot == SOCKET
-                              ? bump(-SOCKET_DEPTH, SOCKET_SQUARED, between.squared())
-                              : overlap(chain.contacts[first.kinds[mine]][second.kinds[slot]], between.squared());
+                              ? bump(-SOCKET_DEPTH, SOCKET_SQUARED, squared(between))
+                              : overlap(chain.contacts[first.kinds[mine]][second.kinds[slot]], squared(between));
         if (term.slope == 0) continue;
         score += term.score;
         push(own, one, mine, between * (2 * term.slope));
@@ -91,8 +91,8 @@ __device__ inline float score_sentinels(const Conformation& own) {
     for (u32 index = 0; index < chain.count; ++index) {
       for (u32 slot = 0; slot <= CB && index != sentinel.residue; ++slot) {
         const Vector between = own.point(index, slot) - sentinel.position;
-        if (!chain.residues[index].places(slot) || between.squared() >= TOUCH * TOUCH) continue;
-        const Term term = overlap(chain.contacts[chain.residues[index].kinds[slot]][sentinel.label], between.squared());
+        if (!chain.residues[index].places(slot) || squared(between) >= TOUCH * TOUCH) continue;
+        const Term term = overlap(chain.contacts[chain.residues[index].kinds[slot]][sentinel.label], squared(between));
         score += term.score;
         push(own, index, slot, between * (2 * term.slope));
       }
@@ -108,7 +108,7 @@ __device__ inline float restrain(const Conformation& own, float& worst) {
     const Restraint& restraint = own.chain.restraints[rank];
     const auto at = [&](const Point& end) { return end.residue == NONE ? end.position : own.point(end.residue, end.label); };
     const Vector between = at(restraint.ends[0]) - at(restraint.ends[1]);
-    const float distance = fmaxf(between.length(), 0.01f);
+    const float distance = fmaxf(norm(between), 0.01f);
     const float miss = distance - fminf(fmaxf(distance, restraint.shortest), restraint.longest);
     score += SPRING * miss * miss;
     worst = fmaxf(worst, fabsf(miss));
@@ -128,11 +128,11 @@ __device__ inline void reduce(const Conformation& own) {
     const u32 atom = is_first ? own.joint + 1 - step : step;
     if (step == own.joint + 1) sum = {};
     const Frame frame = own.frames[atom];
-    const Vector without = sum.angular - frame.origin.cross(sum.linear);
+    const Vector without = sum.angular - cross(frame.origin, sum.linear);
     sum = sum + own.wrenches[atom];
-    const Vector with = sum.angular - frame.origin.cross(sum.linear);
-    own.slopes.add(2 * atom, is_first ? frame.z.dot(with) : -frame.z.dot(without));
-    own.slopes.add(2 * atom + 1, is_first ? frame.x.dot(without) : -frame.x.dot(with));
+    const Vector with = sum.angular - cross(frame.origin, sum.linear);
+    own.slopes.add(2 * atom, is_first ? dot(frame.z, with) : -dot(frame.z, without));
+    own.slopes.add(2 * atom + 1, is_first ? dot(frame.x, without) : -dot(frame.x, with));
   }
 }
 

@@ -75,10 +75,9 @@ extern "C" __global__ void __launch_bounds__(THREADS) dihedrals(const Stack stac
         bonds = nearest_images(bonds, stack.boxes + 3 * frame * stack.box_stride);
         squares = squares_of(bonds);
       }
-      const Vector before = cross(bonds.first, bonds.middle), after = cross(bonds.middle, bonds.last);
       if (fmin(squares.x, fmin(squares.y, squares.z)) >= Real(SHORTEST_BOND * SHORTEST_BOND) && squares.x < own.limits[0] &&
           squares.y < own.limits[1] && squares.z < own.limits[2]) {
-        angle = kinematics::arctangent(kinematics::rough_root(squares.y) * dot(bonds.first, after), dot(before, after));
+        angle = kinematics::arctangent(dihedral(bonds.first, bonds.middle, bonds.last, kinematics::rough_root(squares.y)));
       }
     }
     stack.angles[frame * stack.count + place] = angle;

@@ -11,6 +11,7 @@ use crate::{forests, reference};
 
 on_both_devices! {
     conformers_match_separate_passes,
+    one_column_alone_can_be_free,
     more_conformers_than_one_launch_takes,
     bad_arguments_are_refused,
 }
@@ -23,10 +24,22 @@ pub fn check<T: Real>(
     device: &Device,
 ) -> Result<()> {
     let random = &mut Random(18);
-    let (base, nodes) = (random.internal(forest), forest.node_count());
+    let base = random.internal(forest);
     let mut free = reference::all_dofs(forest);
     free.retain(|_| random.below(sparsity) == 0);
     free.reverse();
+    check_free::<T>(random, forest, base, free, count, device)
+}
+
+fn check_free<T: Real>(
+    random: &mut Random,
+    forest: &Forest,
+    base: Vec<[f64; 4]>,
+    free: Vec<usize>,
+    count: usize,
+    device: &Device,
+) -> Result<()> {
+    let nodes = forest.node_count();
     let values: Vec<_> =
         (0..count * free.len()).map(|_| T::from_f64(random.between(-4.0, 4.0))).collect();
     let forces = random.vectors(count * nodes, 1.0);
@@ -54,6 +67,19 @@ pub fn check<T: Real>(
             error <= rounding::<T>(nodes),
             "conformer {conformer}'s gradient is off by {error:e}"
         );
+    }
+    Ok(())
+}
+
+/// The kernels have a shorter path for torsions alone.
+fn one_column_alone_can_be_free(device: &Device) -> Result<()> {
+    let random = &mut Random(20);
+    let forest = forests::chain(random, 76);
+    for column in 0..4 {
+        let (base, mut free) = (random.internal(&forest), reference::all_dofs(&forest));
+        free.retain(|index| index % 4 == column);
+        check_free::<f32>(random, &forest, base.clone(), free.clone(), 70, device)?;
+        check_free::<f64>(random, &forest, base, free, 70, device)?;
     }
     Ok(())
 }

@@ -106,7 +106,9 @@ pub fn assorted() -> Vec<(String, Forest)> {
         ("peptides".into(), joined(&vec![chain(rng, 1); 400])),
     ];
     // On and beside the edges of warps, runs and tiles.
-    for count in [1, 2, 3, 9, 10, 127, 129, 256, 511, 512, 513, 1024, 1025, 2049, 16_385, 40_000] {
+    for count in
+        [1, 2, 3, 9, 10, 127, 129, 256, 511, 512, 513, 985, 992, 993, 1024, 2049, 16_385, 40_000]
+    {
         all.push((format!("path of {count}"), path(count)));
     }
     for (count, reach) in [(5, 2), (60, 3), (700, 5), (5000, 2), (20_000, 12), (20_000, 20_000)] {

@@ -61,8 +61,14 @@ use walk::Walk;
 
 /// The largest tile holds nearly any protein chain whole, and keeps a thread's scratch to about a
 /// megabyte.
-const LIMITS: Limits =
-    Limits { branches: 1024, tail: 0, preferred: 512..2048, capacity: 16384, spine: 16384 };
+const LIMITS: Limits = Limits {
+    branches: 1024,
+    tail: 0,
+    preferred: 512..2048,
+    capacity: 16384,
+    spine: 16384,
+    spine_unit: 1,
+};
 
 /// Nodes that go through each stage of the inverse pass together: few enough for L1, and for the
 /// bits of a `u64`.

@@ -17,7 +17,7 @@ use crate::{Error, Result};
 /// A group has about this many tiles, so that the one left part empty matters little.
 const TILES_PER_GROUP: usize = 32;
 
-/// An index of a free number must fit in the payload of an `f32` NaN.
+/// An index of a free number must fit in the payload of an `f32` NaN. The twin is in `buffers.cuh`.
 const MAX_VALUES: usize = (1 << 23) - 1;
 
 /// The passes of an [`Ensemble`](crate::kinematics::Ensemble), for data that stays on a GPU.
@@ -117,6 +117,8 @@ pub(super) struct Group {
     /// The forest's rows, in which each free number is a NaN that holds its index among the
     /// group's values. If the ensemble has `shifts`, those of the forest's rows follow.
     pub rows: Mirror,
+    /// A bit for each of a row's four numbers that is free in any row.
+    pub free_columns: u32,
 }
 
 /// An ensemble's group for each size of tile.
@@ -147,7 +149,14 @@ impl<T: Real> Variation<T> {
             }
             let (forest, rows) =
                 (batch.forest().clone(), Mirror::new(bytemuck::cast_slice(&rows).to_vec()));
-            Ok(Box::new(Arc::new(Group { forest, conformers, conformer: self.sizes(), rows })))
+            let free_columns = free.iter().fold(0, |bits, index| bits | 1 << (index % 4));
+            Ok(Box::new(Arc::new(Group {
+                forest,
+                conformers,
+                conformer: self.sizes(),
+                rows,
+                free_columns,
+            })))
         };
         groups.0[tile as usize].get_or_try_init(plan).cloned()
     }

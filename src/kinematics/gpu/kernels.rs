@@ -17,7 +17,7 @@ const GRADIENT_NUMBERS: usize = 8;
 pub(super) const TANGENT_NUMBERS: usize = 13;
 
 /// Bytes of shared memory that a block takes besides its nodes': the scans' and the system's.
-const BLOCK_OVERHEAD: usize = 1536;
+const BLOCK_OVERHEAD: usize = 1408;
 
 /// Registers that a thread needs in `f32`; twice as many in `f64`.
 const REGISTERS: usize = 64;
@@ -26,7 +26,7 @@ const REGISTERS: usize = 64;
 const INVERSE_THREADS: usize = 256;
 pub(super) const INVERSE_NODES: usize = 1024;
 
-/// In `f32` these give a multiprocessor five of its blocks. On Hopper, 4 take 2% longer and 6 take 5%.
+/// In `f32` these give a multiprocessor five of its blocks. On Hopper, six take no less time.
 const INVERSE_REGISTERS: usize = 48;
 
 /// These give it four blocks of the inverse pass's gradient. With five the kernel spills, and takes 17% longer.
@@ -49,14 +49,15 @@ pub(in crate::kinematics) enum TileSize {
 impl TileSize {
     pub const ALL: [Self; 3] = [Self::Large, Self::Medium, Self::Small];
 
-    /// The most nodes in a tile: no more than a step can number.
+    /// The most nodes in a tile. A step can number 1,024. With one warp's worth fewer, Hopper's shared
+    /// memory holds one more block of each pass.
     pub(super) fn nodes(self) -> usize {
-        1024 >> self as usize
+        [992, 512, 256][self as usize]
     }
 
     /// The threads of a block: two or four warps.
     pub(super) fn threads(self) -> usize {
-        (self.nodes() / 4).min(128)
+        [128, 128, 64][self as usize]
     }
 }
 
@@ -92,7 +93,8 @@ impl Shapes {
     }
 
     /// Those of the first order and of the second, whose numbers are twice as large. Both take the
-    /// largest tile of which a multiprocessor holds four gradients, so that blocks hide each other's waits.
+    /// largest tile of which a multiprocessor holds three gradients, so that blocks hide each other's
+    /// waits, and the largest block of all.
     pub fn fitting<T: Real>(shared_bytes: usize, resident_threads: usize) -> [Self; 2] {
         let with_tile = |tile: TileSize, number_bytes: usize| {
             let block = |threads: usize, own_bytes: usize, registers: usize, lookahead_percent| {
@@ -106,9 +108,8 @@ impl Shapes {
                     lookahead_percent,
                 }
             };
-            // Vectors have room to shift into line with the output.
             let [forward, tangent] = [FORWARD_NUMBERS, TANGENT_NUMBERS]
-                .map(|numbers| (tile.nodes() * numbers + 4) * number_bytes);
+                .map(|numbers| tile.nodes() * numbers * number_bytes);
             // A vector and a family, as `Passed` in `inverse_gradient.cuh` aligns them.
             let passed = if number_bytes == size_of::<T>() {
                 4 * number_bytes
@@ -117,7 +118,7 @@ impl Shapes {
             };
             Self {
                 tile,
-                forward: block(tile.threads(), forward, REGISTERS, 82),
+                forward: block(tile.threads(), forward, REGISTERS, 48),
                 gradient: block(
                     tile.threads(),
                     tile.nodes() * GRADIENT_NUMBERS * number_bytes,
@@ -125,12 +126,16 @@ impl Shapes {
                     60,
                 ),
                 tangent: block(tile.threads(), tangent, REGISTERS, 82),
-                // On Hopper, a lookahead half or twice as far takes 1 to 2% longer.
-                inverse: block(INVERSE_THREADS, 0, INVERSE_REGISTERS, 40),
+                // On Hopper, a lookahead half as far takes 4% longer.
+                inverse: block(INVERSE_THREADS, 0, INVERSE_REGISTERS, 55),
                 family: block(FAMILY_THREADS, 4 * FAMILY_THREADS * passed, FAMILY_REGISTERS, 40),
             }
         };
-        let is_roomy = |&tile: &TileSize| with_tile(tile, size_of::<T>()).gradient.resident >= 4;
+        let is_roomy = |&tile: &TileSize| {
+            with_tile(tile, size_of::<T>()).gradient.resident >= 3
+                && with_tile(tile, 2 * size_of::<T>()).tangent.shared_bytes + 2 * BLOCK_OVERHEAD
+                    <= shared_bytes
+        };
         let tile = TileSize::ALL.into_iter().find(is_roomy).unwrap_or(TileSize::Small);
         [1, 2].map(|parts| with_tile(tile, parts * size_of::<T>()))
     }

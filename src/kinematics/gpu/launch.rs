@@ -27,13 +27,15 @@ twin! {
         pub output: u64,
         pub node_count: u32,
         pub value_count: u32,
+        pub free_columns: u32,
+        pub padding: u32,
     }
 
     pub(super) struct Sweep as "kinscan::kinematics::Sweep" {
         assignments: u64,
         scratch: ScratchArgument,
         exported: u64,
-        links: u64,
+        wrenches: u64,
         entries: u64,
         places: u32,
         lookahead: i32,
@@ -56,7 +58,7 @@ pub(super) struct Launcher {
     pub kernels: Arc<Kernels>,
     pub members: Members,
     state_words: usize,
-    /// Where in the scratch the exports, the links and the entries start, and where it ends.
+    /// Where in the scratch the exports, the wrenches and the entries start, and where it ends.
     offsets: [usize; 4],
 }
 
@@ -73,7 +75,7 @@ impl Launcher {
         let mut offsets = [TileScratch::bytes(state_words); 4];
         let numbers = [
             TANGENT_NUMBERS * members.export_count,
-            WRENCH * members.link_count,
+            WRENCH * members.wrench_count,
             QUATERNION * members.staged_tiles(),
         ];
         for (i, numbers) in numbers.into_iter().enumerate() {
@@ -162,7 +164,7 @@ impl Launcher {
         repeats: usize,
     ) -> (Launch, Sweep) {
         let Self { kernels, members, .. } = self;
-        let [exported, links, entries, _] = self.offsets.map(|offset| scratch + offset as u64);
+        let [exported, wrenches, entries, _] = self.offsets.map(|offset| scratch + offset as u64);
         let first = round.first * members.table.repeats as usize;
         let first_entry =
             first.saturating_sub(members.fused.tiles * members.table.repeats as usize);
@@ -170,7 +172,7 @@ impl Launcher {
             assignments: members.table.assignments + (first * size_of::<Assignment>()) as u64,
             scratch: ScratchArgument::at(scratch, self.state_words),
             exported,
-            links,
+            wrenches,
             entries: entries + (first_entry * QUATERNION * 2 * kernels.real_bytes) as u64,
             places: round.all_places(repeats) as u32,
             tiles_per_group: round.tiles as u32,

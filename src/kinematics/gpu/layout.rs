@@ -5,9 +5,10 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
+use super::cells::Cells;
 use super::kernels::TileSize;
 use super::part::{align, append};
-use super::steps::{CHUNK_STEPS, Line, Step, WARP_SIZE, branch_lines, spine_lines};
+use super::steps::{CHUNK_STEPS, LINE_STEPS, Step, WARP_SIZE, Walks, Way};
 use crate::cuda::twin;
 use crate::kinematics::index::{By, Node, Numbered, RotationRow, Slot};
 use crate::kinematics::topology::partition::{Limits, Partition, Role};
@@ -15,13 +16,14 @@ use crate::kinematics::topology::trees::Trees;
 
 const GATHERED: u8 = 1;
 const CONTINUED: u8 = 2;
-const LINKED: u8 = 4;
+const PASSES_WRENCHES: u8 = 4;
+const IMPORTS: u8 = 8;
 
-/// Stands for no export or link.
+/// Stands for no export or wrench.
 const NONE: u32 = u32::MAX;
 
-/// Stands for a link that is numbered once all tiles are written.
-const OWN_LINK: u32 = NONE - 1;
+/// Stands for a wrench that is numbered once all tiles are written.
+const OWN_WRENCH: u32 = NONE - 1;
 
 /// The twin of `LIST_UNIT` in `tile.cuh`.
 const LIST_UNIT: usize = 16;
@@ -34,7 +36,7 @@ twin! {
         pub first: Node,
         pub count: u16,
         pub flags: u8,
-        pub spine_lines: u8,
+        pub spine_warps: u8,
         pub branch_lines: [u8; 4],
         pub data: u32,
         pub first_export: u32,
@@ -47,16 +49,16 @@ twin! {
     }
 
     pub(super) struct Anchor as "kinscan::kinematics::Anchor" {
-        slot_and_carried: u32,
+        seat: u32,
         rotation_row: RotationRow,
         import: u32,
-        link: u32,
+        wrench: u32,
     }
 
     pub(super) struct Export as "kinscan::kinematics::Export" {
-        slot: u32,
-        first_link: u32,
-        end_link: u32,
+        seat: u32,
+        first_wrench: u32,
+        end_wrench: u32,
     }
 }
 
@@ -73,7 +75,8 @@ struct Marks {
 /// One tile's data.
 pub(super) struct Arrays {
     marks: Vec<Marks>,
-    lines: Vec<Line>,
+    seats: Vec<u32>,
+    steps: Vec<u16>,
     anchors: Vec<Anchor>,
     exports: Vec<Export>,
     /// Empty if the nodes are one unbroken range.
@@ -87,7 +90,8 @@ impl Arrays {
         let next_list =
             |bytes: &mut Vec<u8>| ((align(bytes, LIST_UNIT) - start) / LIST_UNIT) as u16;
         append(bytes, &self.marks);
-        append(bytes, &self.lines);
+        append(bytes, &self.seats);
+        append(bytes, &self.steps);
         tile.anchors_at = next_list(bytes);
         append(bytes, &self.anchors);
         tile.exports_at = next_list(bytes);
@@ -102,8 +106,8 @@ pub(super) struct Layout {
     pub tiles: Vec<(Tile, Arrays)>,
     pub generations: Vec<Range<usize>>,
     pub export_count: usize,
-    /// The partition's links, and then one for each other jump from a node.
-    pub link_count: usize,
+    /// One for each of the partition's imports, and then one for each other jump from a node.
+    pub wrench_count: usize,
     /// No segment spans more tiles than this.
     pub longest_span: usize,
 }
@@ -118,6 +122,7 @@ impl Layout {
             preferred: size.nodes() - size.nodes() / 8..size.nodes(),
             capacity: size.nodes(),
             spine: size.threads() * CHUNK_STEPS,
+            spine_unit: LINE_STEPS,
         };
         let partition = Partition::new(trees, &limits);
         let all = 0..partition.tiles.len();
@@ -125,17 +130,17 @@ impl Layout {
         let mut tiles: Vec<_> =
             all.clone().into_par_iter().with_min_len(LEAST_TILES).map(write).collect();
 
-        let mut link_count = partition.imports.len();
+        let mut wrench_count = partition.imports.len();
         let anchors = tiles.iter_mut().flat_map(|(_, arrays)| &mut arrays.anchors);
-        for anchor in anchors.filter(|anchor| anchor.link == OWN_LINK) {
-            anchor.link = link_count as u32;
-            link_count += 1;
+        for anchor in anchors.filter(|anchor| anchor.wrench == OWN_WRENCH) {
+            anchor.wrench = wrench_count as u32;
+            wrench_count += 1;
         }
         let headless: Vec<_> =
             all.map(|tile| !partition.nodes_of(tile).1.contains(&Role::Head)).collect();
         let longest_span = 2 + headless.split(|&own| !own).map(<[bool]>::len).max().unwrap_or(0);
         let Partition { generations, exports, .. } = partition;
-        Self { tiles, generations, export_count: exports.len(), link_count, longest_span }
+        Self { tiles, generations, export_count: exports.len(), wrench_count, longest_span }
     }
 }
 
@@ -189,66 +194,82 @@ impl<'a> TileWriter<'a> {
         i >= self.continued && self.roles[i] != Role::Branch
     }
 
+    /// The twin of `Seat` in `tile.cuh`.
+    fn seat(&self, cells: &Cells, node: Node, is_carried: bool) -> u32 {
+        let slot = self.slot(node);
+        u32::from(slot.0) | u32::from(is_carried) << 15 | u32::from(cells.of(slot)) << 16
+    }
+
     fn finish(self, threads: usize) -> (Tile, Arrays) {
-        let exports: Vec<_> = self.partition.exports
-            [self.partition.tiles[self.index].exports.clone()]
-        .iter()
-        .map(|export| Export {
-            slot: self.slot(export.node).0.into(),
-            first_link: export.imports.start as u32,
-            end_link: export.imports.end as u32,
-        })
-        .collect();
-        let (anchors, marks) = (self.anchors(), self.marks(threads));
+        let exported = &self.partition.exports[self.partition.tiles[self.index].exports.clone()];
+        let (spine, branches, unit_starts) = self.steps(exported.iter().map(|own| own.node));
+        let units = unit_starts.windows(2).map(|pair| &branches[pair[0]..pair[1]]);
+        let walks = Walks::new(&spine, units.filter(|unit| !unit.is_empty()), threads / WARP_SIZE);
+        let cells = walks.cells(self.order.len());
+        let exports: Vec<_> = exported
+            .iter()
+            .map(|export| Export {
+                seat: self.seat(&cells, export.node, false),
+                first_wrench: export.imports.start as u32,
+                end_wrench: export.imports.end as u32,
+            })
+            .collect();
+        let (anchors, marks) = (self.anchors(&cells), self.marks(threads));
         let flag = |set: bool, flag: u8| if set { flag } else { 0 };
         let mut tile = Tile {
             first: if self.is_gathered { Node(0) } else { self.sorted[0] },
             count: self.order.len() as u16,
             flags: flag(self.is_gathered, GATHERED)
                 | flag(self.continued < self.order.len(), CONTINUED)
-                | flag(anchors.iter().any(|anchor| anchor.link != NONE), LINKED),
+                | flag(anchors.iter().any(|anchor| anchor.wrench != NONE), PASSES_WRENCHES)
+                | flag(anchors.iter().any(|anchor| anchor.import != NONE), IMPORTS),
             first_export: self.partition.tiles[self.index].exports.start as u32,
             anchors: anchors.len() as u16,
             exports: exports.len() as u16,
             open: self.open as u16,
+            spine_warps: walks.spine_warps() as u8,
             ..Tile::zeroed()
         };
-
-        let (spine, branches, unit_starts) = self.steps(&exports);
-        let mut lines: Vec<_> = spine_lines(&spine).collect();
-        tile.spine_lines = lines.len() as u8;
-        let units = unit_starts.windows(2).map(|pair| &branches[pair[0]..pair[1]]);
-        let by_warp = branch_lines(units.filter(|unit| !unit.is_empty()), threads / WARP_SIZE);
-        for (count, mut own) in tile.branch_lines.iter_mut().zip(by_warp) {
-            *count = own.len() as u8;
-            lines.append(&mut own);
+        for (count, lines) in tile.branch_lines.iter_mut().zip(walks.lines()) {
+            *count = lines as u8;
         }
+        let (seats, steps) = (self.seats(&cells, threads), walks.encode(&cells));
         let nodes = if self.is_gathered { self.sorted } else { Vec::new() };
-        (tile, Arrays { lines, nodes, anchors, exports, marks })
+        (tile, Arrays { marks, seats, steps, anchors, exports, nodes })
     }
 
-    fn anchors(&self) -> Vec<Anchor> {
-        let mut links = self.partition.tiles[self.index].imports.clone();
+    fn anchors(&self, cells: &Cells) -> Vec<Anchor> {
+        let mut imports = self.partition.tiles[self.index].imports.clone();
         let anchor = |(i, &node): (usize, &Node)| {
-            let link = if self.roles[i] == Role::Head { links.next() } else { None };
+            let import = if self.roles[i] == Role::Head { imports.next() } else { None };
             let bonded = self.trees.bonded[node];
-            (link.is_some() || !bonded).then(|| Anchor {
-                slot_and_carried: u32::from(self.slot(node).0)
-                    | u32::from(self.is_carried(i)) << 16,
+            (import.is_some() || !bonded).then(|| Anchor {
+                seat: self.seat(cells, node, self.is_carried(i)),
                 rotation_row: if bonded {
                     RotationRow::NONE
                 } else {
                     self.trees.rotation_row(node)
                 },
-                import: link.map_or(NONE, |link| self.partition.imports[link]),
-                link: match link {
-                    Some(link) => link as u32,
+                import: import.map_or(NONE, |import| self.partition.imports[import]),
+                wrench: match import {
+                    Some(import) => import as u32,
                     None if self.roles[i] == Role::Head => NONE,
-                    None => OWN_LINK,
+                    None => OWN_WRENCH,
                 },
             })
         };
         self.order.iter().enumerate().filter_map(anchor).collect()
+    }
+
+    /// The twin of `Seats` in `tile.cuh`, for each thread.
+    fn seats(&self, cells: &Cells, threads: usize) -> Vec<u32> {
+        let mut seats = vec![0; threads];
+        for (slot, cell) in cells.all().enumerate() {
+            let is_bond = self.sorted.get(slot).is_some_and(|&node| self.trees.bonded[node]);
+            let bits = slot as u32 ^ u32::from(cell) | u32::from(is_bond) << 3;
+            seats[slot & (threads - 1)] |= bits << (4 * (slot >> threads.ilog2()));
+        }
+        seats
     }
 
     fn marks(&self, threads: usize) -> Vec<Marks> {
@@ -267,7 +288,7 @@ impl<'a> TileWriter<'a> {
     }
 
     /// The spine's steps, the branches' steps, and the bounds of each spine node's among those.
-    fn steps(&self, exports: &[Export]) -> (Vec<Step>, Vec<Step>, Vec<usize>) {
+    fn steps(&self, exported: impl Iterator<Item = Node>) -> (Vec<Step>, Vec<Step>, Vec<usize>) {
         // The parent's slot, for a branch node that cannot take its frame from the step before.
         let stored_parent = |i: usize| {
             let parent = self.trees.parents[self.order[i]];
@@ -276,7 +297,7 @@ impl<'a> TileWriter<'a> {
         };
         let stored_parents: Vec<_> = (0..self.order.len()).map(stored_parent).collect();
         let mut kept = By::from(vec![false; self.order.len()]);
-        let exported = exports.iter().map(|export| Slot(export.slot as u16));
+        let exported = exported.map(|node| self.slot(node));
         for slot in stored_parents.iter().flatten().copied().chain(exported) {
             kept[slot] = true;
         }
@@ -284,20 +305,19 @@ impl<'a> TileWriter<'a> {
         let (mut spine, mut branches, mut unit_starts) = (Vec::new(), Vec::new(), Vec::new());
         for ((&node, role), parent) in self.order.iter().zip(self.roles).zip(stored_parents) {
             let slot = self.slot(node);
-            let step = |code| Step::new(slot, kept[slot], code);
-            let code = if self.trees.bonded[node] { Step::BOND } else { Step::JUMP };
-            match (role, parent.map(|parent| (parent, slot.0.wrapping_sub(parent.0)))) {
-                (Role::Branch, None) => branches.push(step(code)),
-                (Role::Branch, Some((_, back)))
-                    if code == Step::BOND && back < Step::JUMP - code =>
-                {
-                    branches.push(step(code + back));
+            let step = |way| Step { slot, is_kept: kept[slot], way };
+            let way = if self.trees.bonded[node] { Way::Bond } else { Way::Jump };
+            match (role, parent) {
+                (Role::Branch, None) => branches.push(step(way)),
+                (Role::Branch, Some(parent)) if way == Way::Bond && Way::reaches(slot, parent) => {
+                    branches.push(step(Way::BondFrom(parent)));
                 }
-                (Role::Branch, Some((parent, _))) => {
-                    branches.extend([Step::new(parent, true, Step::LOAD), step(code)]);
+                (Role::Branch, Some(parent)) => {
+                    let load = Step { slot: parent, is_kept: true, way: Way::Load };
+                    branches.extend([load, step(way)]);
                 }
                 _ => {
-                    spine.push(step(if *role == Role::Head { Step::LOAD } else { code }));
+                    spine.push(step(if *role == Role::Head { Way::Load } else { way }));
                     unit_starts.push(branches.len());
                 }
             }

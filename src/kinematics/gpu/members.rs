@@ -25,7 +25,7 @@ const SHORT_LOOK_BACK: usize = 31;
 /// A longer one groups tiles by their places in the tile state, in a pattern with this period.
 const LOOK_BACK_PERIOD: usize = 1024;
 
-/// The places, exports and links of all repeats together, unless one repeat has more. That bounds
+/// The places, exports and wrenches of all repeats together, unless one repeat has more. That bounds
 /// the table and the scratch to a few megabytes, and a launch's nodes and values to 32 bits.
 const SCRATCH_ENTRIES: usize = 1 << 16;
 
@@ -42,7 +42,7 @@ twin! {
         first_node: u32,
         first_rotation: u32,
         first_export: u32,
-        first_link: u32,
+        first_wrench: u32,
         first_place: u32,
         launch_start: u32,
         launch_tiles: u32,
@@ -55,7 +55,7 @@ twin! {
         first_row: u32,
         first_rotation: u32,
         first_export: u32,
-        first_link: u32,
+        first_wrench: u32,
         place: u32,
         first_value: u32,
     }
@@ -72,7 +72,7 @@ twin! {
         rows: u32,
         pub values: u32,
         exports: u32,
-        links: u32,
+        wrenches: u32,
         padding: u32,
     }
 }
@@ -107,7 +107,7 @@ pub(super) struct Members {
     pub node_count: usize,
     pub row_count: usize,
     pub export_count: usize,
-    pub link_count: usize,
+    pub wrench_count: usize,
     /// The device memory of the table.
     pub bytes: usize,
 }
@@ -135,7 +135,7 @@ impl Members {
             end.first_node += part.node_count as u32;
             end.first_rotation += part.rotation_count as u32;
             end.first_export += part.export_count as u32;
-            end.first_link += part.link_count as u32;
+            end.first_wrench += part.wrench_count as u32;
         }
 
         let mut entries = Entries { all: Vec::with_capacity(parts.len() + 1), tiles: 0, blocks: 0 };
@@ -145,8 +145,8 @@ impl Members {
         let mut staged: Vec<_> =
             (0..generations).map(|each| entries.add_round(&staged, each)).collect();
         let places = staged.iter().fold(fused.places, |sum, round| sum + round.places);
-        let room =
-            SCRATCH_ENTRIES / (places + end.first_export as usize + end.first_link as usize).max(1);
+        let room = SCRATCH_ENTRIES
+            / (places + end.first_export as usize + end.first_wrench as usize).max(1);
         let repeats = most_repeats.min(room).max(1);
         let Entries { mut all, tiles, blocks } = entries;
         if let Some(round) = staged.first_mut() {
@@ -175,7 +175,7 @@ impl Members {
             rows: if values.is_some() { 0 } else { end.first_rotation },
             values: values.unwrap_or(0) as u32,
             exports: end.first_export,
-            links: end.first_link,
+            wrenches: end.first_wrench,
             padding: 0,
         };
         let launch =
@@ -189,7 +189,7 @@ impl Members {
             node_count,
             row_count: end.first_rotation as usize,
             export_count: end.first_export as usize,
-            link_count: end.first_link as usize,
+            wrench_count: end.first_wrench as usize,
             bytes,
         };
         Ok((members, (memory, parts)))

@@ -8,6 +8,7 @@
 //! | [member table](members) | where each part's tiles, nodes and rows stand in the batch | for each batch |
 //! | [`Workspace`](crate::cuda::Workspace) | the scratch | for each batch, and again for each captured graph |
 
+mod cells;
 mod ensemble;
 mod gather;
 mod host;

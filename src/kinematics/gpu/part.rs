@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::{Pod, cast_slice};
+use foldhash::{HashMap, HashMapExt};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -13,16 +14,19 @@ use super::layout::{Layout, Tile};
 use super::transposed::{Listed, Lists, Transposed};
 use crate::cuda::{Mirror, twin};
 use crate::kinematics::index::{Node, RotationRow};
-use crate::kinematics::topology::stencil::{JumpStencil, REACH, Stencils};
+use crate::kinematics::topology::stencil::{JumpStencil, NearStencil, REACH, Stencils};
 use crate::kinematics::topology::trees::Trees;
 
 /// A forest is cut between trees into parts of at least this many nodes, which is also the size of
-/// a job from host memory. That is enough for its copies to reach the link's full speed, and few
+/// a job from host memory. That is enough for its copies to reach the bus's full speed, and few
 /// enough that the pipeline soon fills.
 pub(super) const PART_NODES: usize = 1 << 16;
 
 /// Each tile's and block's data starts on a cache line. The twin of `DATA_UNIT` in `tile.cuh`.
 const DATA_UNIT: usize = 128;
+
+/// A block's patterns are counted in eights. The twin of `PATTERN_UNIT` in `stencils.cuh`.
+const PATTERN_UNIT: usize = 8;
 
 twin! {
     /// One block of the inverse pass. `stencils.cuh` explains the fields.
@@ -35,7 +39,8 @@ twin! {
         count: u16,
         far_count: u16,
         jump_count: u16,
-        following: u16,
+        following: u8,
+        pattern_units: u8,
     }
 }
 
@@ -48,7 +53,7 @@ pub(in crate::kinematics) struct Part {
     /// The tiles of each generation.
     pub(super) generations: Vec<Range<usize>>,
     pub(super) export_count: usize,
-    pub(super) link_count: usize,
+    pub(super) wrench_count: usize,
     /// No segment spans more tiles than this.
     pub(super) longest_span: usize,
 }
@@ -64,7 +69,7 @@ impl Part {
     }
 
     fn new(trees: &Trees, tile: TileSize) -> Self {
-        let Layout { tiles, generations, export_count, link_count, longest_span } =
+        let Layout { tiles, generations, export_count, wrench_count, longest_span } =
             Layout::new(trees, tile);
         let (stencils, node_count) = (Stencils::new(trees), trees.node_count());
         let transposed = Transposed::new(trees, &stencils);
@@ -94,7 +99,7 @@ impl Part {
             rotation_count,
             generations,
             export_count,
-            link_count,
+            wrench_count,
             longest_span,
         }
     }
@@ -118,6 +123,20 @@ pub(super) fn append(bytes: &mut Vec<u8>, values: &[impl Pod]) {
     bytes.extend_from_slice(cast_slice(values));
 }
 
+/// Each stencil's number among the different ones, and those *patterns*. A protein's block has about
+/// a hundred. The inverse pass is bound by memory, so it gains from reading fewer bytes.
+fn numbered(stencils: &[NearStencil]) -> (Vec<u16>, Vec<NearStencil>) {
+    let mut patterns = Vec::new();
+    let mut known = HashMap::with_capacity(stencils.len() / 4);
+    let number = |&stencil: &NearStencil| {
+        *known.entry(bytemuck::cast::<_, u32>(stencil)).or_insert_with(|| {
+            patterns.push(stencil);
+            patterns.len() as u16 - 1
+        })
+    };
+    (stencils.iter().map(number).collect(), patterns)
+}
+
 fn write_block(
     stencils: &Stencils,
     transposed: &Transposed,
@@ -139,8 +158,11 @@ fn write_block(
     bytes.resize(lists_at - size_of_val(families), 0);
     append(bytes, families);
     bytes.resize(data, 0);
-    append(bytes, &stencils.near[nodes.clone()]);
+    let (numbers, mut patterns) = numbered(&stencils.near[nodes.clone()]);
+    patterns.resize(patterns.len().next_multiple_of(PATTERN_UNIT), NearStencil::default());
+    append(bytes, &numbers);
     align(bytes, size_of::<JumpStencil>());
+    append(bytes, &patterns);
     append(bytes, &jumps);
     append(bytes, &stencils.far[first_far..end_far]);
     append(bytes, &parents);
@@ -166,6 +188,7 @@ fn write_block(
         count: nodes.len() as u16,
         far_count: (end_far - first_far) as u16,
         jump_count: jumps.len() as u16,
-        following: (stencils.near.len() - nodes.end).min(REACH) as u16,
+        following: (stencils.near.len() - nodes.end).min(REACH) as u8,
+        pattern_units: (patterns.len() / PATTERN_UNIT) as u8,
     }
 }

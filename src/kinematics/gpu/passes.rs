@@ -22,6 +22,7 @@ pub struct CudaPasses<T: Real> {
     /// The addresses of an ensemble's rows and of its shifts, or zero for none.
     base: u64,
     shifts: u64,
+    free_columns: u32,
     launcher: Launcher,
     workspace: Workspace,
     /// The device memory of the parts, counting a shared one each time, and of the rows.
@@ -73,6 +74,7 @@ impl<T: Real> CudaPasses<T> {
         let base_bytes = members.row_count * size_of::<[T; 4]>();
         let has_shifts = group.as_ref().is_some_and(|own| own.rows.bytes().len() > base_bytes);
         let shifts = if has_shifts { base + base_bytes as u64 } else { 0 };
+        let free_columns = group.as_ref().map_or(0, |own| own.free_columns);
         let launcher = Launcher::new(kernels, members);
         let workspace = Workspace::new(setup, (tables, group), launcher.scratch_bytes())?;
         let precision = PhantomData;
@@ -82,6 +84,7 @@ impl<T: Real> CudaPasses<T> {
             conformers_per_repeat,
             base,
             shifts,
+            free_columns,
             launcher,
             workspace,
             shared_bytes,
@@ -115,7 +118,8 @@ impl<T: Real> CudaPasses<T> {
         inputs: &[View<T>],
         output: ViewMut<T>,
     ) -> Result<()> {
-        let Self { sizes, conformers_per_repeat, base, shifts, ref launcher, .. } = *self;
+        let Self { sizes, conformers_per_repeat, base, shifts, free_columns, ref launcher, .. } =
+            *self;
         let [input, second, direction] = pass.all_inputs(inputs, output.view().slice(..0)?)?;
         let views = [input, second, direction, output.view()];
         let count = sizes.check(pass, count, views.map(|view| view.len()))?;
@@ -158,6 +162,8 @@ impl<T: Real> CudaPasses<T> {
                     output,
                     node_count,
                     value_count,
+                    free_columns,
+                    padding: 0,
                 };
                 let repeats = count.div_ceil(conformers_per_repeat);
                 // SAFETY: the buffers were checked against `count` conformers, of which the launch

@@ -1,136 +1,179 @@
 //! Shares out the nodes of one tile among a block's threads.
 
-use bytemuck::{Pod, Zeroable};
-
-use crate::kinematics::index::Slot;
+use super::cells::{BANKS, Cells};
+use crate::kinematics::index::{By, Numbered, Slot};
 
 pub(super) const WARP_SIZE: usize = 32;
 
 /// The steps that a thread fetches at once, and the most that it takes along the spine.
 pub(super) const CHUNK_STEPS: usize = 4;
 
-/// Shared memory serves this many lanes' 16-byte accesses at once, if their slots differ modulo it.
-const BANKS: usize = 8;
+/// A *line* is one chunk for each lane of a warp.
+pub(super) const LINE_STEPS: usize = CHUNK_STEPS * WARP_SIZE;
 
-/// One node to place. The twin of `Step` in `tile.cuh`, which explains the codes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
-#[repr(transparent)]
-pub(super) struct Step(u16);
+/// How a step finds its node's frame.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Way {
+    /// By a bond from this node, which is [within reach](Way::reaches).
+    BondFrom(Slot),
+    /// By a bond from the node of the step before.
+    Bond,
+    /// By a jump from the node of the step before.
+    Jump,
+    /// It is already placed: a segment's head, or a parent that is out of reach.
+    Load,
+}
+
+impl Way {
+    /// How many octets before a node's own its parent's may be.
+    const OCTETS_BACK: usize = 2;
+
+    /// Whether a step for `child` can name `parent`.
+    pub fn reaches(child: Slot, parent: Slot) -> bool {
+        (child.index() / BANKS).wrapping_sub(parent.index() / BANKS) <= Self::OCTETS_BACK
+    }
+}
+
+/// One node to place.
+#[derive(Clone, Copy)]
+pub(super) struct Step {
+    pub slot: Slot,
+    /// A later step or generation reads this node's frame from shared memory.
+    pub is_kept: bool,
+    pub way: Way,
+}
 
 impl Step {
-    pub const BOND: u16 = 1;
-    pub const JUMP: u16 = 30;
-    pub const LOAD: u16 = 31;
-    const IDLE: Self = Self(0);
-
-    pub fn new(slot: Slot, is_kept: bool, code: u16) -> Self {
-        Self(slot.0 | u16::from(is_kept) << 10 | code << 11)
-    }
-
-    fn bank(self) -> usize {
-        usize::from(self.0) % BANKS
+    /// The twin of `Step` in `steps.cuh`, which explains the codes.
+    fn encode(self, cells: &Cells) -> u16 {
+        let cell = cells.of(self.slot);
+        let code = match self.way {
+            Way::BondFrom(parent) => {
+                let octet = cell - cell % BANKS as u16;
+                1 + cells.of(parent) + (Way::OCTETS_BACK * BANKS) as u16 - octet
+            }
+            Way::Bond => 29,
+            Way::Jump => 30,
+            Way::Load => 31,
+        };
+        cell | u16::from(self.is_kept) << 10 | code << 11
     }
 }
 
-/// One chunk of steps for each lane of a warp.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(transparent)]
-pub(super) struct Line([[Step; CHUNK_STEPS]; WARP_SIZE]);
-
-impl Line {
-    const IDLE: Self = Self([[Step::IDLE; CHUNK_STEPS]; WARP_SIZE]);
+/// Which thread takes each step of a tile, and when.
+pub(super) struct Walks<'a> {
+    spine: &'a [Step],
+    /// The branches of each warp, from the one that has the longest.
+    warps: Vec<Schedule<'a>>,
 }
 
-/// Gives each thread the next run of the spine.
-pub(super) fn spine_lines(spine: &[Step]) -> impl Iterator<Item = Line> {
-    spine.chunks(CHUNK_STEPS * WARP_SIZE).map(|steps| {
-        let mut line = Line::IDLE;
-        line.0.as_flattened_mut()[..steps.len()].copy_from_slice(steps);
-        line
-    })
-}
-
-/// Gives each of `warps` warps its lines of branches. A *unit* is all the branches of one spine
-/// node, at most [`Units::LONGEST`] steps. It stays in one thread, so that no two threads add to
-/// the same node's wrench.
-///
-/// A warp runs for as long as its busiest lane, so the longest units go together. Lanes that
-/// share the banks are given units in different banks where there is a choice.
-pub(super) fn branch_lines<'a>(
-    units: impl Iterator<Item = &'a [Step]>,
-    warps: usize,
-) -> Vec<Vec<Line>> {
-    let mut units = Units::new(units);
-    let mut schedules: Vec<_> = (0..warps).map(|_| Schedule::default()).collect();
-    for (index, schedule) in schedules.iter_mut().enumerate() {
-        let lanes_left = (warps - index) * WARP_SIZE;
-        let duration = units.longest().max(units.steps_left.div_ceil(lanes_left));
-        schedule.fill(&mut units, duration);
+impl<'a> Walks<'a> {
+    /// A *unit* is all the branches of one spine node, at most [`Units::LONGEST`] steps. It stays in
+    /// one thread, so that no two threads add to the same node's wrench.
+    ///
+    /// A warp runs for as long as its busiest lane, so the longest units go together.
+    pub fn new(spine: &'a [Step], units: impl Iterator<Item = &'a [Step]>, warps: usize) -> Self {
+        let mut units = Units::new(units);
+        let mut schedules: Vec<_> = (0..warps).map(|_| Schedule::default()).collect();
+        for (index, schedule) in schedules.iter_mut().enumerate() {
+            let lanes_left = (warps - index) * WARP_SIZE;
+            let duration = units.longest().max(units.steps_left.div_ceil(lanes_left));
+            schedule.fill(&mut units, duration);
+        }
+        let last = schedules.last_mut().expect("a block has a warp");
+        while let Some(unit) = units.take(Units::LONGEST) {
+            let lane = (0..WARP_SIZE).min_by_key(|&lane| last.lengths[lane]);
+            last.push(lane.expect("a warp has lanes"), unit);
+        }
+        Self { spine, warps: schedules }
     }
-    let last = schedules.last_mut().expect("a block has a warp");
-    while units.steps_left > 0 {
-        let shortest = last.lengths.iter().min().expect("a warp has lanes");
-        last.fill_to(&mut units, shortest + 1);
+
+    /// The first warps, which have a line of the spine each.
+    pub fn spine_warps(&self) -> usize {
+        self.spine.len().div_ceil(LINE_STEPS)
     }
-    schedules.into_iter().map(|schedule| schedule.lines).collect()
+
+    /// How many lines of branches each warp has.
+    pub fn lines(&self) -> impl Iterator<Item = usize> {
+        self.warps.iter().map(|warp| warp.duration().div_ceil(CHUNK_STEPS))
+    }
+
+    /// Cells for the tile's `count` nodes, such that the steps taken together use different banks.
+    pub fn cells(&self, count: usize) -> Cells {
+        const PARTIES: usize = WARP_SIZE / BANKS;
+        let mut parties = By::from(vec![0; count]);
+        for (thread, run) in self.spine.chunks(CHUNK_STEPS).enumerate() {
+            for (time, step) in run.iter().enumerate() {
+                parties[step.slot] = (thread / BANKS * CHUNK_STEPS + time) as u16;
+            }
+        }
+        let mut first = self.spine_warps() * PARTIES * CHUNK_STEPS;
+        for warp in &self.warps {
+            for (lane, time, step) in warp.steps().filter(|(.., step)| step.way != Way::Load) {
+                parties[step.slot] = (first + time * PARTIES + lane / BANKS) as u16;
+            }
+            first += warp.duration() * PARTIES;
+        }
+        Cells::new(&parties)
+    }
+
+    /// Each thread's run of the spine, and then each warp's lines. Zeros fill them up.
+    pub fn encode(&self, cells: &Cells) -> Vec<u16> {
+        let mut first = self.spine_warps() * LINE_STEPS;
+        let mut words = vec![0; first + self.lines().sum::<usize>() * LINE_STEPS];
+        words.iter_mut().zip(self.spine).for_each(|(word, step)| *word = step.encode(cells));
+        for (warp, lines) in self.warps.iter().zip(self.lines()) {
+            for (lane, time, step) in warp.steps() {
+                let chunk = first + time / CHUNK_STEPS * LINE_STEPS + lane * CHUNK_STEPS;
+                words[chunk + time % CHUNK_STEPS] = step.encode(cells);
+            }
+            first += lines * LINE_STEPS;
+        }
+        words
+    }
 }
 
-/// One warp's steps.
+/// One warp's branches.
 #[derive(Default)]
-struct Schedule {
-    lines: Vec<Line>,
+struct Schedule<'a> {
+    /// Each unit, with its lane and the time of its first step.
+    units: Vec<(usize, usize, &'a [Step])>,
     lengths: [usize; WARP_SIZE],
-    /// For each step and each group of lanes that share the banks, a bit for each bank in use.
-    busy: Vec<[u8; WARP_SIZE / BANKS]>,
 }
 
-impl Schedule {
-    fn fill(&mut self, units: &mut Units, duration: usize) {
+impl<'a> Schedule<'a> {
+    fn fill(&mut self, units: &mut Units<'a>, duration: usize) {
         for lane in 0..WARP_SIZE {
-            while let Some(unit) =
-                units.take(duration.saturating_sub(self.lengths[lane]), self.busy_banks(lane))
-            {
+            while let Some(unit) = units.take(duration - self.lengths[lane]) {
                 self.push(lane, unit);
             }
         }
     }
 
-    /// Gives one more unit to each lane that has fewer than `least` steps.
-    fn fill_to(&mut self, units: &mut Units, least: usize) {
-        for lane in 0..WARP_SIZE {
-            if self.lengths[lane] < least
-                && let Some(unit) = units.take(Units::LONGEST, self.busy_banks(lane))
-            {
-                self.push(lane, unit);
-            }
-        }
+    fn push(&mut self, lane: usize, unit: &'a [Step]) {
+        self.units.push((lane, self.lengths[lane], unit));
+        self.lengths[lane] += unit.len();
     }
 
-    fn busy_banks(&self, lane: usize) -> u8 {
-        self.busy.get(self.lengths[lane]).map_or(0, |banks| banks[lane / BANKS])
+    fn duration(&self) -> usize {
+        self.lengths.into_iter().fold(0, usize::max)
     }
 
-    fn push(&mut self, lane: usize, unit: &[Step]) {
-        let (start, end) = (self.lengths[lane], self.lengths[lane] + unit.len());
-        if end > self.busy.len() {
-            self.busy.resize(end, Default::default());
-            self.lines.resize(end.div_ceil(CHUNK_STEPS), Line::IDLE);
-        }
-        for (time, &step) in (start..).zip(unit) {
-            self.lines[time / CHUNK_STEPS].0[lane][time % CHUNK_STEPS] = step;
-            self.busy[time][lane / BANKS] |= 1 << step.bank();
-        }
-        self.lengths[lane] = end;
+    /// Each step, with its lane and time.
+    fn steps(&self) -> impl Iterator<Item = (usize, usize, Step)> {
+        self.units.iter().flat_map(|&(lane, start, unit)| {
+            (start..).zip(unit).map(move |(time, &step)| (lane, time, step))
+        })
     }
 }
 
-/// The units not yet given out, by the bank of their first step and by length.
+/// The units not yet given out, by length.
 struct Units<'a> {
-    /// Each unit, and the next of the same bank and length.
+    /// Each unit, and the next of the same length.
     units: Vec<(&'a [Step], Option<u16>)>,
-    firsts: [[Option<u16>; Units::LONGEST + 1]; BANKS],
-    /// For each bank, a bit for each length that it has.
-    lengths: [u128; BANKS],
+    firsts: [Option<u16>; Units::LONGEST + 1],
+    /// A bit for each length that there is.
+    lengths: u128,
     steps_left: usize,
 }
 
@@ -138,34 +181,29 @@ impl<'a> Units<'a> {
     const LONGEST: usize = 127;
 
     fn new(units: impl Iterator<Item = &'a [Step]>) -> Self {
-        let firsts = [[None; Units::LONGEST + 1]; BANKS];
-        let mut all = Self { units: Vec::new(), firsts, lengths: [0; BANKS], steps_left: 0 };
+        let firsts = [None; Units::LONGEST + 1];
+        let mut all = Self { units: Vec::new(), firsts, lengths: 0, steps_left: 0 };
         for unit in units {
-            let bank = unit[0].bank();
-            let next = all.firsts[bank][unit.len()].replace(all.units.len() as u16);
+            let next = all.firsts[unit.len()].replace(all.units.len() as u16);
             all.units.push((unit, next));
-            all.lengths[bank] |= 1 << unit.len();
+            all.lengths |= 1 << unit.len();
             all.steps_left += unit.len();
         }
         all
     }
 
     fn longest(&self) -> usize {
-        self.lengths.iter().max().and_then(|lengths| lengths.checked_ilog2()).unwrap_or(0) as usize
+        self.lengths.checked_ilog2().unwrap_or(0) as usize
     }
 
-    /// Takes the longest unit that fits in `room`, from a bank that is not `busy` if one has any.
-    fn take(&mut self, room: usize, busy: u8) -> Option<&'a [Step]> {
+    /// Takes the longest unit that fits in `room`.
+    fn take(&mut self, room: usize) -> Option<&'a [Step]> {
         let fitting = u128::MAX >> Self::LONGEST.saturating_sub(room);
-        let choice = |bank: usize| {
-            let length = (self.lengths[bank] & fitting).checked_ilog2()? as usize;
-            Some((busy >> bank & 1 == 0, length, bank))
-        };
-        let (_, length, bank) = (0..BANKS).filter_map(choice).max()?;
-        let (unit, next) = self.units[usize::from(self.firsts[bank][length]?)];
-        self.firsts[bank][length] = next;
+        let length = (self.lengths & fitting).checked_ilog2()? as usize;
+        let (unit, next) = self.units[usize::from(self.firsts[length]?)];
+        self.firsts[length] = next;
         if next.is_none() {
-            self.lengths[bank] &= !(1 << length);
+            self.lengths &= !(1 << length);
         }
         self.steps_left -= length;
         Some(unit)

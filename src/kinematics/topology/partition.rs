@@ -26,6 +26,8 @@ pub(in crate::kinematics) struct Limits {
     pub capacity: usize,
     /// The most on one tile's spine. Well over `branches`.
     pub spine: usize,
+    /// The spine is paid for in units of this many nodes. A tile ends a little early to spare one.
+    pub spine_unit: usize,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -177,7 +179,11 @@ impl Partition {
         let (mut preferred, mut capacity) = (limits.preferred.clone(), limits.capacity);
         if limits.spine < capacity {
             let mut spine = (0..capacity.min(roles.len())).filter(|&i| roles[i] != Role::Branch);
-            if let Some(full) = spine.nth(limits.spine) {
+            let count = spine.clone().count();
+            let whole = count - count % limits.spine_unit;
+            let spares_unit = order.len() > capacity && count <= whole + whole / 10;
+            let most = if spares_unit { whole.min(limits.spine) } else { limits.spine };
+            if let Some(full) = spine.nth(most) {
                 preferred = preferred.start * full / capacity..preferred.end * full / capacity;
                 capacity = full;
             }
