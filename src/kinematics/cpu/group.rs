@@ -16,6 +16,9 @@ use crate::kinematics::index::Numbered;
 /// A little more than the longest stretch: how many steps ahead a pass asks for memory.
 const LEAD: usize = 72;
 
+/// A pass goes through a group's steps in this many loops, on the way down and again on the way up.
+const LOOPS: usize = 4;
+
 /// As many lanes of a bundle as a vector of `T` has, and their pieces. A pass finishes one group
 /// before the next, while its numbers are in the L1 cache. No lane sees another, so the grouping
 /// changes no bit.
@@ -103,17 +106,39 @@ impl<'a, S: Simd, T: Real> Group<'a, S, T> {
         Mask::<S, T>::from_bitmask(self.simd, bits.into())
     }
 
-    /// Asks for one step's share of the group's own items of an array by node. That is a guess,
-    /// which is right if the nodes are in the usual order, residue by residue.
+    /// Asks the first cache for one step's share of the group's items of an array by node. Which those are
+    /// is a guess, and it is right if the nodes are in the usual order, residue by residue.
     #[inline(always)]
-    pub fn prefetch<U>(&self, array: *const U, step: usize, cache: Cache) {
-        prefetch(array.wrapping_add(self.first_node + Self::LEN * step), Self::LEN, cache);
+    pub fn prefetch<U>(&self, array: *const U, step: usize) {
+        prefetch(
+            array.wrapping_add(self.first_node + Self::LEN * step),
+            Self::LEN * size_of::<U>(),
+            Cache::First,
+        );
     }
 
-    /// Likewise of the items of the groups that come next.
+    /// Asks the second cache for the same items, a share at each [turn](Self::turn). One core can
+    /// fetch only so much at a time, so the requests are spread evenly over all the loops.
     #[inline(always)]
-    pub fn prefetch_ahead<U>(&self, array: *const U, step: usize) {
-        self.prefetch(array, step + LEAD, Cache::Second);
+    pub fn prefetch_slowly<U>(&self, array: *const U, turn: usize) {
+        let share = Self::LEN * size_of::<U>() / LOOPS;
+        prefetch(
+            array.wrapping_add(self.first_node).wrapping_byte_add(share * turn),
+            share,
+            Cache::Second,
+        );
+    }
+
+    /// `array` moved on, so that the group's items are those of the groups that come next.
+    #[inline(always)]
+    pub fn ahead<U>(&self, array: *const U) -> *const U {
+        array.wrapping_add(Self::LEN * LEAD)
+    }
+
+    /// How many turns have passed, in all loops, before turn `index` of loop number `number`.
+    #[inline(always)]
+    pub fn turn(&self, number: usize, index: usize) -> usize {
+        number * self.steps.len() + index
     }
 
     #[inline(always)]

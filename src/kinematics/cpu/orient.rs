@@ -33,7 +33,7 @@ pub(super) struct Bond<S: Simd, T: Real> {
 ///
 /// `visit` takes a step's index, its bonds and the parents' states. It fills the step's record, and
 /// gives the nodes' own states. Until then, five numbers of each record hold what one stage leaves
-/// for the next. `prefetch` is called with each step's index, in the stage before `visit`.
+/// for the next. `prefetch` is called at each [turn](Group::turn).
 #[inline(always)]
 pub(super) fn orient<S: Simd, T: Real, const N: usize, const RECORD: usize>(
     group: &Group<S, T>,
@@ -63,7 +63,8 @@ fn orient_with<S: Simd, T: Real, const N: usize, const RECORD: usize, const LEVE
 ) -> (Rotation<S, T>, [Lanes<S, T>; N]) {
     let (zero, records) = (splat::<S, T>(group.simd, 0.0), &mut records[..group.steps.len()]);
     let mut torsions = Stack::<S, T, 1, LEVELS>::new([zero]);
-    for (step, record) in group.steps.iter().zip(&mut *records) {
+    for (index, (step, record)) in group.steps.iter().zip(&mut *records).enumerate() {
+        prefetch(group.turn(0, index));
         let [length, angle, torsion, offset] = bond_columns(group, step, rows);
         let [handed_down] = torsions.parent(group, step);
         torsions.push(group, step, [torsion]);
@@ -71,7 +72,7 @@ fn orient_with<S: Simd, T: Real, const N: usize, const RECORD: usize, const LEVE
     }
 
     for (index, record) in records.iter_mut().enumerate() {
-        group.prefetch_ahead(rows.as_ptr(), index);
+        prefetch(group.turn(1, index));
         let [a, b] = half_direction::<S, T>(wrapped_sum::<S, T>(record[3], record[2]));
         let [c, d] = half_direction::<S, T>(record[1]);
         record[1..5].copy_from_slice(&[a, b, c, d]);
@@ -79,7 +80,7 @@ fn orient_with<S: Simd, T: Real, const N: usize, const RECORD: usize, const LEVE
 
     let mut rotations = Stack::<S, T, 4, LEVELS>::new(Rotation::<S, T>::identity(group.simd).0);
     for (index, (step, record)) in group.steps.iter().zip(&mut *records).enumerate() {
-        prefetch(index);
+        prefetch(group.turn(2, index));
         let parent = Rotation::<S, T>(rotations.parent(group, step));
         let bent = parent.twisted([record[1], record[2]]).bent([record[3], record[4]]);
         rotations.push(group, step, bent.0);
@@ -90,6 +91,7 @@ fn orient_with<S: Simd, T: Real, const N: usize, const RECORD: usize, const LEVE
 
     let mut states = Stack::<S, T, N, LEVELS>::new(start);
     for (index, (step, record)) in group.steps.iter().zip(records).enumerate() {
+        prefetch(group.turn(3, index));
         let bent = Rotation([record[1], record[2], record[3], record[4]]);
         let state =
             visit(index, Bond { bent, length: record[0] }, states.parent(group, step), record);

@@ -11,7 +11,6 @@ use super::group::Group;
 use super::join::{ByLane, join_rotations};
 use super::lanes::{Lanes, add_scaled, compose, narrow, splat, widen};
 use super::orient::{orient, torsions, vector};
-use super::prefetch::Cache;
 use super::rotation::Rotation;
 use super::scatter::Scatter;
 use super::scratch::{Scratch, unit};
@@ -40,10 +39,13 @@ pub(super) fn place_positions<S: Simd, T: Real>(
             records,
             [splat::<S, T>(simd, 0.0); 3],
             #[inline(always)]
-            |step| group.prefetch_ahead(written, step),
+            |turn| {
+                group.prefetch_slowly(group.ahead(internal.nodes.as_ptr()), turn);
+                group.prefetch_slowly(group.ahead(written), turn);
+            },
             #[inline(always)]
             |step, bond, parent, record| {
-                group.prefetch(written, step, Cache::First);
+                group.prefetch(written, step);
                 let position = bond.bent.advance(parent, bond.length);
                 record[..3].copy_from_slice(&position);
                 position
@@ -86,7 +88,10 @@ pub(super) fn place_frames<S: Simd, T: Real>(
             records,
             [zero; 3],
             #[inline(always)]
-            |step| group.prefetch(output.as_ptr(), step, Cache::Second),
+            |turn| {
+                group.prefetch_slowly(group.ahead(internal.nodes.as_ptr()), turn);
+                group.prefetch_slowly(output.as_ptr(), turn);
+            },
             #[inline(always)]
             |_, bond, parent, record| {
                 let ([x, y, z], [a, b, c, d]) =

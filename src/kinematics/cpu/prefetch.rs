@@ -15,11 +15,11 @@ pub(super) enum Cache {
     Second,
 }
 
-/// Asks for the lines of `count` items, which need not exist.
+/// Asks for the lines of `bytes` bytes from `start` on, which need not exist.
 #[inline(always)]
-pub(super) fn prefetch<U>(items: *const U, count: usize, _cache: Cache) {
-    for line in 0..(count * size_of::<U>()).div_ceil(CACHE_LINE) {
-        let _address = items.wrapping_byte_add(CACHE_LINE * line);
+pub(super) fn prefetch<U>(start: *const U, bytes: usize, _cache: Cache) {
+    for line in 0..bytes.div_ceil(CACHE_LINE) {
+        let _address = start.wrapping_byte_add(CACHE_LINE * line);
         #[cfg(target_arch = "x86_64")]
         // SAFETY: every x86-64 CPU has these hints, which cannot fault at any address.
         unsafe {

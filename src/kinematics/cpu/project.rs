@@ -9,7 +9,6 @@ use super::lanes::{
     Lanes, add_cross, add_scaled, add_where, compose, cross, dot, resolve, scaled, select, splat,
 };
 use super::orient::torsions;
-use super::prefetch::Cache;
 use super::scatter::Scatter;
 use super::stack::{FEW_LEVELS, Stack};
 use super::trigonometry::sin_cos;
@@ -23,8 +22,17 @@ pub(super) type Oriented<S, T> = [Lanes<S, T>; 10];
 /// A force, and a torque about a node.
 type Wrenches<S, T> = [Lanes<S, T>; 6];
 
+/// Arrays of rows that later groups need, for [`Group::prefetch_slowly`].
+type Ahead<T> = [*const [T; 4]; 2];
+
+#[inline(always)]
+fn fetch<S: Simd, T: Real>(group: &Group<S, T>, [one, other]: Ahead<T>, turn: usize) {
+    group.prefetch_slowly(one, turn);
+    group.prefetch_slowly(other, turn);
+}
+
 /// Records in `sums` the wrench of each node's subtree within its stretch, along the `axes` that the
-/// stretch hangs from. Meanwhile it asks for the rows at `ahead`.
+/// stretch hangs from.
 ///
 /// Returns each stretch's total force, its torque about the node that it hangs from, and the vector
 /// from there to its exit, all along the forest's axes.
@@ -35,26 +43,26 @@ pub(super) fn sum_stretches<S: Simd, T: Real>(
     axes: [Lanes<S, T>; 9],
     oriented: &[Oriented<S, T>],
     sums: &mut [Wrenches<S, T>],
-    ahead: *const [T; 4],
+    (ahead, written): (Ahead<T>, *const [T; 4]),
 ) -> [[Lanes<S, T>; 3]; 3] {
     let [force, torque, to_exit] = match pulls {
         Pulls::Positions(forces) => {
             for (index, (step, sum)) in group.steps.iter().zip(&mut *sums).enumerate() {
-                group.prefetch(ahead, index, Cache::Second);
+                fetch(group, ahead, group.turn(0, index));
                 [sum[0], sum[1], sum[2]] = resolve(axes, group.gather_points(step, forces));
             }
             if group.levels <= FEW_LEVELS {
-                sum_from_leaves::<S, T, FEW_LEVELS, false>(group, oriented, sums, ahead)
+                sum_from_leaves::<S, T, FEW_LEVELS, false>(group, oriented, sums, (ahead, written))
             } else {
-                sum_from_leaves::<S, T, LEVELS, false>(group, oriented, sums, ahead)
+                sum_from_leaves::<S, T, LEVELS, false>(group, oriented, sums, (ahead, written))
             }
         }
         Pulls::Frames(frames) => {
             for (index, (step, sum)) in group.steps.iter().zip(&mut *sums).enumerate() {
-                group.prefetch(ahead, index, Cache::Second);
+                fetch(group, ahead, group.turn(0, index));
                 *sum = pull_on_frames(group, step, (internal, frames), axes, &oriented[index]);
             }
-            sum_from_leaves::<S, T, LEVELS, true>(group, oriented, sums, ahead)
+            sum_from_leaves::<S, T, LEVELS, true>(group, oriented, sums, (ahead, written))
         }
     };
     [compose(axes, force), compose(axes, torque), compose(axes, to_exit)]
@@ -66,14 +74,15 @@ fn sum_from_leaves<S: Simd, T: Real, const LEVELS: usize, const TORQUES: bool>(
     group: &Group<S, T>,
     oriented: &[Oriented<S, T>],
     sums: &mut [Wrenches<S, T>],
-    ahead: *const [T; 4],
+    (ahead, written): (Ahead<T>, *const [T; 4]),
 ) -> [[Lanes<S, T>; 3]; 3] {
     let zero = splat::<S, T>(group.simd, 0.0);
     let mut forces = Stack::<S, T, 3, LEVELS>::new([zero; 3]);
     let mut to_exit = [zero; 3];
-    for ((step, sum), &[length, a, b, c, ..]) in
-        group.steps.iter().zip(&mut *sums).zip(oriented).rev()
+    for (index, ((step, sum), &[length, a, b, c, ..])) in
+        group.steps.iter().zip(&mut *sums).zip(oriented).rev().enumerate()
     {
+        fetch(group, ahead, group.turn(1, index));
         let force = forces.with_children(group, step, [sum[0], sum[1], sum[2]]);
         forces.pass_up(group, step, force);
         [sum[0], sum[1], sum[2]] = force;
@@ -84,7 +93,8 @@ fn sum_from_leaves<S: Simd, T: Real, const LEVELS: usize, const TORQUES: bool>(
     for (index, ((step, sum), &[length, a, b, c, ..])) in
         group.steps.iter().zip(sums).zip(oriented).rev().enumerate()
     {
-        group.prefetch(ahead, index, Cache::First);
+        fetch(group, ahead, group.turn(2, index));
+        group.prefetch(written, index);
         let [x, y, z, own @ ..] = *sum;
         // Adding a negative zero changes no number, so the compiler leaves it out.
         let torque = torques.with_children(group, step, if TORQUES { own } else { [-zero; 3] });
@@ -119,7 +129,7 @@ fn pull_on_frames<S: Simd, T: Real>(
 }
 
 /// Resolves each node's wrench along the axes of its degrees of freedom. The nodes of the trunk also
-/// bear the force and the torque that hang from the exit. Meanwhile it asks for the rows at `ahead`.
+/// bear the force and the torque that hang from the exit.
 #[inline(always)]
 pub(super) fn project<S: Simd, T: Real>(
     group: &Group<S, T>,
@@ -127,13 +137,13 @@ pub(super) fn project<S: Simd, T: Real>(
     sums: &[Wrenches<S, T>],
     [carried_force, carried_torque]: [[Lanes<S, T>; 3]; 2],
     output: Scatter<[T; 4]>,
-    ahead: *const [T; 4],
+    ahead: Ahead<T>,
 ) {
     let (mut to_exit, output) = ([splat::<S, T>(group.simd, 0.0); 3], output.cast::<[[T; 4]; 1]>());
     for (index, ((step, oriented), sum)) in
         group.steps.iter().zip(oriented).zip(sums).rev().enumerate()
     {
-        group.prefetch(ahead, index, Cache::Second);
+        fetch(group, ahead, group.turn(3, index));
         let ([length, a, b, c, d, e, f, parent_bond @ ..], [x, y, z, torque @ ..]) =
             (*oriented, *sum);
         let (bond, hinge, on_trunk) = ([a, b, c], [d, e, f], group.mask(step, Set::TRUNK));

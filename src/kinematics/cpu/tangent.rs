@@ -13,7 +13,6 @@ use super::join::{ByLane, join_rotations, moment};
 use super::lanes::{Lanes, add_cross, add_scaled, compose, scaled, splat, widen};
 use super::number::Vector;
 use super::orient::{Bond, orient, vector};
-use super::prefetch::Cache;
 use super::scatter::Scatter;
 use super::scratch::{Pose, Scratch, unit};
 use super::walk::{Kind, Walk};
@@ -64,10 +63,14 @@ fn add_twists<S: Simd, T: Real>(
             records,
             start,
             #[inline(always)]
-            |step| group.prefetch_ahead(rates.nodes.as_ptr(), step),
+            |turn| {
+                group.prefetch_slowly(group.ahead(internal.nodes.as_ptr()), turn);
+                group.prefetch_slowly(group.ahead(rates.nodes.as_ptr()), turn);
+                group.prefetch_slowly(group.ahead(output.as_ptr()), turn);
+            },
             #[inline(always)]
             |step, bond, parent, record| {
-                group.prefetch(output.as_ptr(), step, Cache::First);
+                group.prefetch(output.as_ptr(), step);
                 let own =
                     follow(bond, group.gather(&group.steps[step], rates.nodes, |row| row), parent);
                 record.copy_from_slice(&own[6..]);

@@ -37,15 +37,18 @@ pub(super) fn sum_wrenches<S: Simd, T: Real>(
     let Scratch { rotations, screws: wrenches, records, more_records, .. } = scratch;
     let count = walk.groups::<S, T>(simd).map(|group| group.steps.len() + 1).sum();
     let mut records = records.take::<S, T, 10>(simd, count);
-    orient_walk(simd, walk, inputs, rotations, records);
-
     let written = output.map_or(internal.nodes.as_ptr(), |[rows, _]| rows.as_ptr());
+    orient_walk(simd, walk, inputs, rotations, records, written);
+
     for group in walk.groups::<S, T>(simd).rev() {
         let own;
         (records, own) = records.split_at_mut(records.len() - group.steps.len() - 1);
         let (oriented, [axes @ .., _]) = (&own[..group.steps.len()], own[group.steps.len()]);
         let sums = more_records.take::<S, T, 6>(simd, group.steps.len());
-        let [a, b, c] = sum_stretches(&group, inputs, axes, oriented, sums, written);
+        // The group before is written next. In a batch, the next member's rows come after this one's.
+        let before = written.wrapping_sub(Lanes::<S, T>::LEN * group.steps.len());
+        let ahead = [before, internal.nodes.as_ptr().wrapping_add(walk.node_count)];
+        let [a, b, c] = sum_stretches(&group, inputs, axes, oriented, sums, (ahead, written));
         let totals = [ByLane::<S, T>::of(a), ByLane::of(b), ByLane::of(c)];
 
         let mut carries = [ByLane::<S, T>::new(simd); 2];
@@ -71,8 +74,6 @@ pub(super) fn sum_wrenches<S: Simd, T: Real>(
 
         let Some([rows, _]) = output else { continue };
         let carry = [resolve(axes, carries[0].vectors()), resolve(axes, carries[1].vectors())];
-        // In a batch, the next member's rows come after this one's.
-        let ahead = internal.nodes.as_ptr().wrapping_add(walk.node_count);
         project(&group, oriented, sums, carry, rows, ahead);
     }
 }
@@ -86,29 +87,35 @@ fn orient_walk<S: Simd, T: Real>(
     (internal, pulls): (Rows<T>, Pulls<T>),
     rotations: &mut [[f64; 4]],
     mut rest: &mut [Oriented<S, T>],
+    written: *const [T; 4],
 ) {
     let zero = splat::<S, T>(simd, 0.0);
     let x_axis: [Lanes<S, T>; 3] = [splat::<S, T>(simd, 1.0), zero, zero];
     for group in walk.groups::<S, T>(simd) {
         let records;
         (records, rest) = rest.split_at_mut(group.steps.len() + 1);
-        // The first half of each record is in use by the time that the second is asked for.
-        let halves = records.as_ptr().cast::<[Lanes<S, T>; 5]>();
+        let first_record = records.as_ptr();
+        // The last group is the first to be written, and needs no more rows.
+        let ahead = if rest.is_empty() { written } else { group.ahead(internal.nodes.as_ptr()) };
         let (exits, _) = orient(
             &group,
             internal.nodes,
             records,
             x_axis,
             #[inline(always)]
-            |step| prefetch(halves.wrapping_add(2 * step + 1), 1, Cache::First),
+            |turn| {
+                group.prefetch_slowly(ahead, turn);
+                match pulls {
+                    Pulls::Positions(forces) => group.prefetch_slowly(forces.as_ptr(), turn),
+                    Pulls::Frames(frames) => group.prefetch_slowly(frames.as_ptr(), turn),
+                }
+            },
             #[inline(always)]
             |step, bond, [g, h, i], record| {
-                match pulls {
-                    Pulls::Positions(forces) => {
-                        group.prefetch(forces.as_ptr(), step, Cache::Second)
-                    }
-                    Pulls::Frames(frames) => group.prefetch(frames.as_ptr(), step, Cache::Second),
-                }
+                // The first half of each record is in the cache, and the second is soon written.
+                let second_half =
+                    first_record.wrapping_add(step + 4).cast::<[Lanes<S, T>; 5]>().wrapping_add(1);
+                prefetch(second_half, size_of::<[Lanes<S, T>; 5]>(), Cache::First);
                 let ([a, b, c], [d, e, f]) = (bond.bent.x_axis(), bond.bent.z_axis());
                 *record = [bond.length, a, b, c, d, e, f, g, h, i];
                 [a, b, c]
