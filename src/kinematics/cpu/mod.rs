@@ -23,6 +23,7 @@ mod inverse_derivatives;
 mod join;
 pub(crate) mod lanes;
 mod linearised;
+mod listing;
 mod log_det;
 mod measure;
 mod members;
@@ -55,7 +56,7 @@ use super::index::Slot;
 use super::topology::partition::{Limits, Partition, Role};
 use super::topology::stencil::Stencils;
 use super::topology::trees::Trees;
-use cut::Listing;
+use listing::Listing;
 pub(super) use members::run;
 use walk::Walk;
 
