@@ -15,6 +15,12 @@ fn waited(stream: &Stream, mut queue: impl FnMut() -> kinscan::Result<()>) -> Re
     median(|| queue().and_then(|()| stream.synchronize()))
 }
 
+/// The time of a copy that reads and writes `bytes` in all.
+fn copy_time(stream: &Stream, bytes: usize) -> Result<f64> {
+    let (source, mut target) = (stream.zeros::<u8>(bytes / 2)?, stream.zeros(bytes / 2)?);
+    waited(stream, || stream.copy(source.view(), target.view_mut()))
+}
+
 /// The passes' times, and a note of the memory that the forward pass needs and the round trip's error.
 fn time<T: Real>(
     gpu: &Gpu,
@@ -57,11 +63,8 @@ pub fn passes(gpu: &Gpu, [small, large]: [&Workload; 2], tmol: &[Times]) -> Resu
     }
 
     let stream = &gpu.stream()?;
-    for bytes in [28, 44, 56] {
-        // A copy reads each byte and writes it.
-        let half = large.atoms() * bytes / 2;
-        let (source, mut target) = (stream.zeros::<u8>(half)?, stream.zeros(half)?);
-        let time = waited(stream, || stream.copy(source.view(), target.view_mut()))?;
+    for bytes in [28, 44, 56, 88] {
+        let time = copy_time(stream, large.atoms() * bytes)?;
         println!("  a copy that moves {bytes} bytes an atom: {time:.1}");
     }
     let nothing = gpu.compile(r#"extern "C" __global__ void nothing() {}"#)?.kernel("nothing")?;
@@ -103,6 +106,8 @@ pub fn ensemble(gpu: &Gpu, tmol_rate: Option<f64>) -> Result<()> {
         "{}",
         tmol_rate.map_or(String::new(), |theirs| format!(", {:.1} times tmol's", rate / theirs))
     );
+    let copy = copy_time(stream, (values.len() + 3 * positions.len()) * size_of::<f32>())?;
+    println!("  a copy that moves the forward pass's bytes: {copy:.1}");
     Ok(())
 }
 

@@ -7,7 +7,7 @@
 //     identity(), combine(earlier, later), renormalised(value)
 //     load(cell), store(step, value)
 //     Bond, bond_at(cell)                what a bonded node holds until it is placed
-//     advance(before, step, bond)        the frame after a step that names no parent; `bond` is from the step's cell
+//     advance(before, step, bond)        the frame of a step's node, from its parent's; `bond` is from the step's cell
 #pragma once
 #include <kinscan/kinematics/work.cuh>
 #include <kinscan/scan/block_scan.cuh>

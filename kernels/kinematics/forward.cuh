@@ -53,7 +53,7 @@ struct Poses {
   }
 
   // A jump is a translation and then a bond of no length, and a load is a jump from the origin. So all steps end in the
-  // same code, which a warp runs once.
+  // same code, which a warp runs once. As with a bond, a rotation that is not a number then spoils the node's own position.
   __device__ __forceinline__ Pose advance(Pose before, Step step, Bond own) const {
     if (!step.is_bond()) {
       if (step.is_load()) before = {identity().rotation, positions[step.cell()]};

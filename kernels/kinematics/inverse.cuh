@@ -28,7 +28,7 @@ __device__ __forceinline__ bool measure_regular(const Vector* node, NearStencil 
   const Real torsion = arctangent(dihedral(axis, own, child, length));
   const Real offset = arctangent(rough_root(axis_square) * dot(sibling_plane, own), dot(sibling_plane, own_plane));
   row = {length, on_axis ? 0 : angle, is_leaf ? 0 : on_axis ? Real(PI) : torsion, on_axis | is_reference ? 0 : offset};
-  return (on_axis | well_defined(plane_square, axis_square * own_square)) &
+  return axis_square > Real(1e-30) & (on_axis | well_defined(plane_square, axis_square * own_square)) &
          well_defined(dot(sibling_plane, sibling_plane), axis_square * dot(sibling, sibling)) &
          (is_leaf | well_defined(dot(child_plane, child_plane), own_square * dot(child, child)));
 }

@@ -1,7 +1,7 @@
 // What a part tells a block about its tile. `src/kinematics/gpu/layout.rs` writes these structures.
 //
-// A node's *slot* is its number within the tile, in the caller's order. Its *cell* is its place in shared memory: another
-// slot of the same octet, chosen by `cells.rs` so that banks do not conflict. docs/design.md draws a tile's data.
+// A node's *slot* is its number within the tile, in the caller's order. Its *cell* is its place in shared memory: one
+// of the eight in its octet of slots, chosen by `cells.rs` so that banks do not conflict. docs/design.md draws a tile's data.
 #pragma once
 #include <kinscan/kinematics/geometry.cuh>
 #include <kinscan/kinematics/ptx.cuh>

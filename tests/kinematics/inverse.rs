@@ -13,6 +13,7 @@ on_both_devices! {
     rows_match_the_textbook_formulas,
     collinear_and_coincident_points_round_trip,
     extreme_scales_give_no_nan,
+    a_tiny_bond_beside_huge_ones_gives_no_nan,
 }
 
 pub fn check<T: Real>(name: &str, forest: &Forest, device: &Device) -> Result<()> {
@@ -147,4 +148,14 @@ fn extreme_scales_give_no_nan(device: &Device) -> Result<()> {
     }
     [1e-30, 1e-8, 1e8, 1e30].into_iter().try_for_each(|scale| check::<f32>(scale, device))?;
     [1e-290, 1e-30, 1e30, 1e290].into_iter().try_for_each(|scale| check::<f64>(scale, device))
+}
+
+/// The tiny bond's square is subnormal, though its products with the others' are ordinary.
+fn a_tiny_bond_beside_huge_ones_gives_no_nan(device: &Device) -> Result<()> {
+    let forest = Forest::from_parents([-1, 0, 1, 1])?;
+    let positions = [[0.0; 3], [1e-20, 0.0, 0.0], [0.0, 1e15, 0.0], [0.0, 0.0, 1e15]];
+    let rows = Passes::<f32>::new(&forest, device)?.inverse(&positions)?;
+    let offset = rows[2][3].abs() + rows[3][3].abs();
+    assert!((offset - std::f64::consts::FRAC_PI_2).abs() < 1e-6, "{rows:?}");
+    Ok(())
 }

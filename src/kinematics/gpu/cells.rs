@@ -13,7 +13,7 @@ use crate::kinematics::index::{By, Numbered, Slot};
 /// The lanes that shared memory serves at once, and the slots of an octet.
 pub(super) const BANKS: usize = 8;
 
-/// Each slot's cell, which is another place in the same octet.
+/// Each slot's cell, which is one of the eight places of its octet.
 pub(super) struct Cells(By<Slot, u16>);
 
 impl Cells {

@@ -94,7 +94,7 @@ impl Shapes {
 
     /// Those of the first order and of the second, whose numbers are twice as large. Both take the
     /// largest tile of which a multiprocessor holds three gradients, so that blocks hide each other's
-    /// waits, and the largest block of all.
+    /// waits. It must also hold one block of the second-order tangent, which is the largest.
     pub fn fitting<T: Real>(shared_bytes: usize, resident_threads: usize) -> [Self; 2] {
         let with_tile = |tile: TileSize, number_bytes: usize| {
             let block = |threads: usize, own_bytes: usize, registers: usize, lookahead_percent| {
