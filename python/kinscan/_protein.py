@@ -331,7 +331,7 @@ class Protein(Versioned):
         """A table with a row for each atom, as columns that `pandas.DataFrame` takes.
 
         They are model, chain, residue_number, insertion_code, residue_name, name, altloc, element,
-        occupancy, b_factor, hetero, charge and segment.
+        occupancy, b_factor, hetero, charge and segment_id.
         """
         return as_table(self._native.atoms())
 
