@@ -10,11 +10,11 @@ use super::walk::{
 use crate::kinematics::index::{Node, Slot};
 use crate::kinematics::topology::partition::Role;
 
-/// How many nodes a stretch is planned to have. Longer ones need fewer joins, but they round more
+/// How many nodes a leg is planned to have. Longer ones need fewer joins, but they round more
 /// often in the pass's own precision, and a group's records should stay in the L1 cache.
 const LENGTHS: Range<usize> = 8..64;
 
-/// A stretch can end only between twigs, which leaves about this many of its steps unused.
+/// A leg can end only between twigs, which leaves about this many of its steps unused.
 const SLACK: usize = 2;
 
 impl Listing<'_> {
@@ -45,18 +45,18 @@ impl Listing<'_> {
                 _ => (index == 0).then_some(CARRY_SLOT),
             };
             if outside.is_some() || cutter.current != parent_index(index) {
-                cutter.end_stretch();
+                cutter.end_leg();
                 cutter.entry = outside.unwrap_or_else(|| cutter.slots[parent_index(index)]);
             }
             cutter.add_trunk_node(index);
 
-            // The stretch can go on only into a node's one child on the trunk.
+            // The leg can go on only into a node's one child on the trunk.
             let mut onward = usize::from(roles[index] != Role::Branch);
             for child in self.branches(index) {
                 if on_trunk[child] { onward += 1 } else { cutter.add_twig(child) }
             }
             if exits.next_if_eq(&index).is_some() || onward > 1 {
-                cutter.end_stretch();
+                cutter.end_leg();
             }
             index += 1;
         }
@@ -71,17 +71,17 @@ struct Cutter<'a> {
     /// By index, the slot of each node that has become an exit.
     slots: Vec<Slot>,
     bundle: Bundle,
-    /// The bonded nodes that no stretch has yet, and the lanes that are planned for them.
+    /// The bonded nodes that no leg has yet, and the lanes that are planned for them.
     nodes_left: usize,
     lanes_left: usize,
-    /// The slot that the open stretch hangs from, how many nodes it has, and how many it may have.
+    /// The slot that the open leg hangs from, how many nodes it has, and how many it may have.
     entry: Slot,
     len: usize,
     room: usize,
-    /// The index of the latest node of a trunk, and whether that is in the open stretch.
+    /// The index of the latest node of a trunk, and whether that is in the open leg.
     current: usize,
     has_trunk: bool,
-    /// The step of that node's latest child in the open stretch.
+    /// The step of that node's latest child in the open leg.
     sibling: Option<usize>,
 }
 
@@ -118,7 +118,7 @@ impl<'a> Cutter<'a> {
             self.mark(step, Set::TRUNK);
             (self.has_trunk, self.sibling) = (true, None);
         } else {
-            self.end_stretch();
+            self.end_leg();
             self.entry = self.add_piece(Kind::Jump(node, trees.rotation_row(node)));
             self.slots[index] = self.entry;
         }
@@ -135,10 +135,10 @@ impl<'a> Cutter<'a> {
     /// Takes `count` steps for a child of the current node and its twig, and returns the first.
     fn make_room(&mut self, count: usize) -> usize {
         if self.len + count > self.room {
-            self.end_stretch();
+            self.end_leg();
         }
         if self.len == 0 {
-            self.begin_stretch();
+            self.begin_leg();
         }
         let step = self.first_step() + self.len;
         if self.walk.steps.len() < step + count {
@@ -198,7 +198,7 @@ impl<'a> Cutter<'a> {
     }
 
     /// Shares the nodes that are left evenly among the lanes of as few bundles as can hold them.
-    fn begin_stretch(&mut self) {
+    fn begin_leg(&mut self) {
         if usize::from(self.bundle.lanes) == MOST_LANES {
             self.end_bundle();
         }
@@ -209,12 +209,12 @@ impl<'a> Cutter<'a> {
         self.room = share.max(LENGTHS.start).max(self.walk.steps.len() - self.first_step());
     }
 
-    /// Ends the open stretch, if there is one. Whatever is added next hangs from the current node.
-    fn end_stretch(&mut self) {
+    /// Ends the open leg, if there is one. Whatever is added next hangs from the current node.
+    fn end_leg(&mut self) {
         if self.len == 0 {
             return;
         }
-        let (lane, slot) = (self.lane(), self.add_piece(Kind::Stretch(self.bundle.lanes)));
+        let (lane, slot) = (self.lane(), self.add_piece(Kind::Leg(self.bundle.lanes)));
         (self.bundle.lens[lane], self.bundle.pieces[lane + 1]) =
             (self.len as u8, self.walk.pieces.len() as u16);
         if self.has_trunk {
@@ -253,7 +253,7 @@ impl<'a> Cutter<'a> {
     }
 
     fn finish(mut self) -> (Walk, Vec<Slot>) {
-        self.end_stretch();
+        self.end_leg();
         self.end_bundle();
         (self.walk, self.slots)
     }

@@ -13,7 +13,7 @@ use super::walk::{Piece, Set, Step, Walk};
 use crate::kinematics::Real;
 use crate::kinematics::index::Numbered;
 
-/// A little more than the longest stretch: how many steps ahead a pass asks for memory.
+/// A little more than the longest leg: how many steps ahead a pass asks for memory.
 const LEAD: usize = 72;
 
 /// A pass goes through a group's steps in this many loops, on the way down and again on the way up.

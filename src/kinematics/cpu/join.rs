@@ -59,8 +59,8 @@ impl<S: Simd, T: Real> ByLane<S, T> {
 }
 
 /// Gives the slot of each of the group's pieces its rotation, as a quaternion of nearly unit
-/// length. `exits` are those of the stretches in their own frames. Returns the axes of the nodes
-/// that the stretches hang from.
+/// length. `exits` are those of the legs in their own frames. Returns the axes of the nodes
+/// that the legs hang from.
 #[inline(always)]
 pub(super) fn join_rotations<S: Simd, T: Real>(
     group: &Group<S, T>,
@@ -80,7 +80,7 @@ pub(super) fn join_rotations<S: Simd, T: Real>(
             Kind::Jump(_, row) => {
                 widen(simd, rotation_from_vector(vector(internal.rotations[row.index()])).into())
             }
-            Kind::Stretch(lane) => {
+            Kind::Leg(lane) => {
                 let own = lanes.get(lane);
                 lanes.set(lane, latest);
                 own

@@ -4,10 +4,10 @@
 //! tile. A longer one takes three rounds: each of its tiles finds its own total, those totals are
 //! scanned, and each tile is then walked from what the scan carries into it.
 //!
-//! Within a tile, each SIMD lane walks a stretch of the tree, as [`walk`] describes. The inverse pass
+//! Within a tile, each SIMD lane walks a leg of the tree, as [`walk`] describes. The inverse pass
 //! needs no walk, and gives each lane a node.
 //!
-//! Tiles and stretches depend on their forest alone, so neither the number of threads nor the rest of
+//! Tiles and legs depend on their forest alone, so neither the number of threads nor the rest of
 //! the batch changes a bit.
 
 mod axes;

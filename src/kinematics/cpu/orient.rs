@@ -1,4 +1,4 @@
-//! Orients the nodes of a group's stretches: the part that the forward, tangent and gradient passes
+//! Orients the nodes of a group's legs: the part that the forward, tangent and gradient passes
 //! share.
 //!
 //! A bond turns its parent's frame by Rx(offset) · Rz(π − angle) · Rx(torsion). The torsion moves
@@ -14,7 +14,7 @@ use super::group::Group;
 use super::lanes::{Lanes, splat};
 use super::rotation::Rotation;
 use super::stack::{FEW_LEVELS, Stack};
-use super::trigonometry::{half_direction, wrapped_sum};
+use super::trigonometry::{half_bond_direction, half_direction, wrapped_sum};
 use super::walk::{LEVELS, Step};
 use crate::kinematics::Real;
 use crate::kinematics::angles::wrap;
@@ -22,13 +22,13 @@ use crate::kinematics::angles::wrap;
 /// One step's nodes.
 #[derive(Clone, Copy)]
 pub(super) struct Bond<S: Simd, T: Real> {
-    /// The node's rotation before its torsion, in the frame that the stretch hangs from. The bond
+    /// The node's rotation before its torsion, in the frame that the leg hangs from. The bond
     /// lies along its x axis, and the angle bends about its z axis.
     pub bent: Rotation<S, T>,
     pub length: Lanes<S, T>,
 }
 
-/// Goes down the stretches with a state of `N` numbers, which is `start` at the node that they hang
+/// Goes down the legs with a state of `N` numbers, which is `start` at the node that they hang
 /// from. Returns the exits' rotations and states.
 ///
 /// `visit` takes a step's index, its bonds and the parents' states. It fills the step's record, and
@@ -74,7 +74,7 @@ fn orient_with<S: Simd, T: Real, const N: usize, const RECORD: usize, const LEVE
     for (index, record) in records.iter_mut().enumerate() {
         prefetch(group.turn(1, index));
         let [a, b] = half_direction::<S, T>(wrapped_sum::<S, T>(record[3], record[2]));
-        let [c, d] = half_direction::<S, T>(record[1]);
+        let [c, d] = half_bond_direction::<S, T>(record[1]);
         record[1..5].copy_from_slice(&[a, b, c, d]);
     }
 

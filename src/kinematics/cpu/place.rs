@@ -1,6 +1,6 @@
 //! The forward pass within one walk.
 //!
-//! The lanes of a group first place their stretches, each in the frame of the node that it hangs
+//! The lanes of a group first place their legs, each in the frame of the node that it hangs
 //! from. Joining the pieces then gives those frames, and the lanes move their nodes there.
 
 use fearless_simd::prelude::*;
@@ -129,7 +129,7 @@ pub(super) fn place_frames<S: Simd, T: Real>(
     }
 }
 
-/// The frames that a group's stretches hang from.
+/// The frames that a group's legs hang from.
 struct Entries<S: Simd, T: Real> {
     axes: [Lanes<S, T>; 9],
     /// The position rounded to `T`, and what that leaves out.
@@ -137,7 +137,7 @@ struct Entries<S: Simd, T: Real> {
 }
 
 /// Gives the slot of each of the group's pieces its rotation and position, from those of the
-/// stretches' exits in their own frames. Gives those of the roots and jumps to `write` as well.
+/// legs' exits in their own frames. Gives those of the roots and jumps to `write` as well.
 #[inline(always)]
 fn join<S: Simd, T: Real>(
     group: &Group<S, T>,
@@ -158,7 +158,7 @@ fn join<S: Simd, T: Real>(
                 positions[slot] = *(entry + widen(simd, step.extend(0.0).into()));
                 write(node, rotations[slot], narrow(positions[slot]));
             }
-            Kind::Stretch(lane) => {
+            Kind::Leg(lane) => {
                 positions[slot] = *(entry + to_exits.get(lane));
                 rounded.set(lane, entry);
                 rest.set(lane, entry - rounded.get(lane));

@@ -1,4 +1,4 @@
-//! The stages of the gradient pass that go up a group's stretches: the sums, and their derivatives.
+//! The stages of the gradient pass that go up a group's legs: the sums, and their derivatives.
 
 use fearless_simd::prelude::*;
 
@@ -15,7 +15,7 @@ use super::trigonometry::sin_cos;
 use super::walk::{LEVELS, Set, Step};
 use crate::kinematics::{Frame, Real};
 
-/// A step's bonds, along the axes that their stretch hangs from: the length, the direction, the
+/// A step's bonds, along the axes that their leg hangs from: the length, the direction, the
 /// axis that the angle bends about, and the direction of the parent's bond, which the offset turns
 /// about.
 pub(super) type Oriented<S, T> = [Lanes<S, T>; 10];
@@ -31,13 +31,13 @@ fn fetch<S: Simd, T: Real>(group: &Group<S, T>, [one, other]: Ahead<T>, turn: us
     group.prefetch_slowly(other, turn);
 }
 
-/// Records in `sums` the wrench of each node's subtree within its stretch, along the `axes` that the
-/// stretch hangs from.
+/// Records in `sums` the wrench of each node's subtree within its leg, along the `axes` that the
+/// leg hangs from.
 ///
-/// Returns each stretch's total force, its torque about the node that it hangs from, and the vector
+/// Returns each leg's total force, its torque about the node that it hangs from, and the vector
 /// from there to its exit, all along the forest's axes.
 #[inline(always)]
-pub(super) fn sum_stretches<S: Simd, T: Real>(
+pub(super) fn sum_legs<S: Simd, T: Real>(
     group: &Group<S, T>,
     (internal, pulls): (Rows<T>, Pulls<T>),
     axes: [Lanes<S, T>; 9],

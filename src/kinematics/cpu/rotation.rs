@@ -5,7 +5,7 @@ use fearless_simd::prelude::*;
 use super::lanes::{Lanes, splat};
 use crate::kinematics::Real;
 
-/// `[x, y, z, w]`, of any length. Along a stretch the length grows by at most 26% a node, which
+/// `[x, y, z, w]`, of any length. Along a leg the length grows by at most 26% a node, which
 /// stays far from overflow.
 #[derive(Clone, Copy)]
 pub(super) struct Rotation<S: Simd, T: Real>(pub [Lanes<S, T>; 4]);

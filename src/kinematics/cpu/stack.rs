@@ -1,4 +1,4 @@
-//! How a lane finds a node's parent on the way down a stretch, and its siblings on the way up.
+//! How a lane finds a node's parent on the way down a leg, and its siblings on the way up.
 
 use fearless_simd::prelude::*;
 

@@ -20,7 +20,7 @@ use super::{Part, Rows};
 use crate::kinematics::Real;
 use crate::kinematics::index::{Node, Numbered, RotationRow, Slot};
 
-/// Within a stretch: a node's bond's direction, its spin, its velocity and its position.
+/// Within a leg: a node's bond's direction, its spin, its velocity and its position.
 type State<S, T> = [Lanes<S, T>; 12];
 
 impl Part {
@@ -93,7 +93,7 @@ fn add_twists<S: Simd, T: Real>(
                         jump_motion(node, row, rows, unit(rotations[piece.parent.index()]));
                     [widen(simd, a), widen(simd, b), widen(simd, c)]
                 }
-                Kind::Stretch(lane) => {
+                Kind::Leg(lane) => {
                     spins.set(lane, spin);
                     velocities.set(lane, velocity);
                     [exits[0].get(lane), exits[1].get(lane), exits[2].get(lane)]

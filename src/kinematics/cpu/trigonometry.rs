@@ -40,7 +40,30 @@ pub(super) fn wrapped_sum<S: Simd, T: Real>(
 #[inline(always)]
 pub(super) fn half_direction<S: Simd, T: Real>(angle: Lanes<S, T>) -> [Lanes<S, T>; 2] {
     let ([above, below], square) = (T::HALF_TANGENT, angle * angle);
-    [angle * polynomial(above, square), polynomial(below, square)]
+    // The first term is exact, so the sine is rounded only once at its own size.
+    let sine = angle.mul_add(above[0], angle * square * polynomial(&above[1..], square));
+    [sine, polynomial(below, square)]
+}
+
+/// As [`half_direction`], for a bond angle, and with a factor from 0.95 to 1.12.
+///
+/// Every bond's rounding adds to the error along a chain. So in `f32` the polynomials get only the
+/// angle's difference from a backbone's usual 117°, and an exact turn does the rest. That leaves
+/// little more than the rounding of the two results.
+#[inline(always)]
+pub(super) fn half_bond_direction<S: Simd, T: Real>(angle: Lanes<S, T>) -> [Lanes<S, T>; 2] {
+    /// Half of this angle has the tangent `ALONG` / 0.5.
+    const USUAL: f64 = 2.0382826885326994;
+    const ALONG: f64 = 0.8125;
+    if size_of::<T>() > size_of::<f32>() {
+        return half_direction::<S, T>(angle);
+    }
+    let number = |value: f64| splat::<S, T>(angle.token(), value);
+    let coarse = T::from_f64(USUAL).to_f64();
+    let difference = wrapped_sum::<S, T>(angle - number(coarse), number(coarse - USUAL));
+    let [sine, cosine] = half_direction::<S, T>(difference);
+    let (along, half) = (number(ALONG), number(0.5));
+    [cosine.mul_add(along, sine * half), (-sine).mul_add(along, cosine * half)]
 }
 
 /// The sine and cosine of half of `angle`, which lies in [−π, π].

@@ -1,7 +1,7 @@
 //! The nodes of one tile, arranged so that each SIMD lane has a part of the tree to itself.
 //!
-//! A tile is cut into *pieces*. A piece is either one root or jump, or a *stretch*: a few dozen
-//! bonded nodes that hang from one node of an earlier piece. A stretch is a path, its *trunk*, with
+//! A tile is cut into *pieces*. A piece is either one root or jump, or a *leg*: a few dozen
+//! bonded nodes that hang from one node of an earlier piece. A leg is a path, its *trunk*, with
 //! the small subtrees beside it, its *twigs*. In a protein it is about eight residues. Other pieces
 //! hang only from the last node of its trunk, which is its *exit*.
 //!
@@ -10,11 +10,11 @@
 //!                     CB   O        CB   O   │        CB   O
 //!                     |    |        |    |   │        |    |
 //! trunk     (N) ───── CA - C -- N - CA - C ──┼── N - CA - C ── ...
-//! pieces    root      └─ stretch, in lane 0 ─┘   └─ stretch, in lane 1
+//! pieces    root      └─ leg, in lane 0 ─┘   └─ leg, in lane 1
 //! steps               CA CB CG C O N CA CB C O   N CA CB C O
 //! ```
 //!
-//! A *bundle* is up to 16 stretches, which are walked side by side, each depth first and in the
+//! A *bundle* is up to 16 legs, which are walked side by side, each depth first and in the
 //! frame of the node that it hangs from. At each *step* every lane takes one node. A node's parent
 //! is the node of the step before, or else one that the lane has saved on a short stack. So no
 //! value passes between lanes. Only the pieces are then joined one after another, in `f64`.
@@ -57,10 +57,10 @@ pub(super) struct Piece {
 pub(super) enum Kind {
     Jump(Node, RotationRow),
     /// It has this lane of its bundle.
-    Stretch(u8),
+    Leg(u8),
 }
 
-/// Up to 16 stretches, and the roots and jumps among them.
+/// Up to 16 legs, and the roots and jumps among them.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Bundle {
     pub lanes: u8,
@@ -69,8 +69,8 @@ pub(super) struct Bundle {
     pub first_step: u32,
     /// The number of nodes in each lane.
     pub lens: [u8; MOST_LANES],
-    /// Where each lane's pieces start, and then where the last lane's end. A lane has its stretch
-    /// and the jumps just before it. The last lane, or lane 0 if there is no stretch, also has
+    /// Where each lane's pieces start, and then where the last lane's end. A lane has its leg
+    /// and the jumps just before it. The last lane, or lane 0 if there is no leg, also has
     /// those that follow.
     pub pieces: [u16; MOST_LANES + 1],
 }
@@ -78,8 +78,8 @@ pub(super) struct Bundle {
 /// One node for each lane, and how each stands to the nodes of the other steps.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Step {
-    /// A lane that has no node left is in no set. It names its stretch's first node, or with no
-    /// stretch, that of the last lane that has one. The passes write their results backwards,
+    /// A lane that has no node left is in no set. It names its leg's first node, or with no
+    /// leg, that of the last lane that has one. The passes write their results backwards,
     /// through the steps and the lanes, so that node's own result is the one that stays.
     pub nodes: [Node; MOST_LANES],
     /// A little-endian bit mask for each [`Set`].
@@ -174,7 +174,7 @@ impl Walk {
                         visits.push(Visit { node, slot: exit, parent, rotation_row: Some(row) });
                         continue;
                     }
-                    Kind::Stretch(lane) => usize::from(lane),
+                    Kind::Leg(lane) => usize::from(lane),
                 };
                 let steps = &self.steps[bundle.first_step as usize..][..bundle.lens[lane].into()];
                 let exit_step = steps.iter().rposition(|step| step.contains(Set::TRUNK, lane));

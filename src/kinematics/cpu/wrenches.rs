@@ -1,10 +1,10 @@
 //! The gradient pass within one walk.
 //!
-//! A force can be resolved along a stretch's own axes only once all earlier pieces are oriented,
-//! and a stretch's nodes bear the wrenches of all later ones. So the walk is first oriented from
+//! A force can be resolved along a leg's own axes only once all earlier pieces are oriented,
+//! and a leg's nodes bear the wrenches of all later ones. So the walk is first oriented from
 //! the top. Then each group, from the last to the first, goes through three stages:
 //!
-//! 1. Each lane sums the wrenches within its stretch, from the leaves up.
+//! 1. Each lane sums the wrenches within its leg, from the leaves up.
 //! 2. The pieces pass their totals up to one another, in `f64`.
 //! 3. Each lane adds what hangs from its exit to its trunk, and resolves the wrenches into derivatives.
 
@@ -16,7 +16,7 @@ use super::join::{ByLane, join_rotations, moment};
 use super::lanes::{Lanes, narrow, resolve, splat, widen};
 use super::orient::{orient, vector};
 use super::prefetch::{Cache, prefetch};
-use super::project::{Oriented, project, sum_stretches};
+use super::project::{Oriented, project, sum_legs};
 use super::scratch::{Scratch, Wrench, unit};
 use super::walk::{Kind, Piece, Walk};
 use super::{Rows, RowsOut};
@@ -48,7 +48,7 @@ pub(super) fn sum_wrenches<S: Simd, T: Real>(
         // The group before is written next. In a batch, the next member's rows come after this one's.
         let before = written.wrapping_sub(Lanes::<S, T>::LEN * group.steps.len());
         let ahead = [before, internal.nodes.as_ptr().wrapping_add(walk.node_count)];
-        let [a, b, c] = sum_stretches(&group, inputs, axes, oriented, sums, (ahead, written));
+        let [a, b, c] = sum_legs(&group, inputs, axes, oriented, sums, (ahead, written));
         let totals = [ByLane::<S, T>::of(a), ByLane::of(b), ByLane::of(c)];
 
         let mut carries = [ByLane::<S, T>::new(simd); 2];
@@ -61,7 +61,7 @@ pub(super) fn sum_wrenches<S: Simd, T: Real>(
                     let [a, b, c] = sum_jump((node, row), inputs, frames, wrenches[slot], output);
                     [widen(simd, a), widen(simd, b), widen(simd, c)]
                 }
-                Kind::Stretch(lane) => {
+                Kind::Leg(lane) => {
                     carries[0].set(lane, force);
                     carries[1].set(lane, torque);
                     [totals[0].get(lane), totals[1].get(lane), totals[2].get(lane)]
@@ -79,7 +79,7 @@ pub(super) fn sum_wrenches<S: Simd, T: Real>(
 }
 
 /// Gives each piece's slot its rotation. For each group it makes a record of each step's bonds, and
-/// then one of the axes that the stretches hang from.
+/// then one of the axes that the legs hang from.
 #[inline(always)]
 fn orient_walk<S: Simd, T: Real>(
     simd: S,
