@@ -23,7 +23,9 @@ else:
             from . import _public
 
             names = [*_public.__all__, "__all__"]
-            globals().update({each: getattr(_public, each) for each in names})
+            # A name that a caller has replaced, as a test's mock does, stays replaced.
+            for each in names:
+                globals().setdefault(each, getattr(_public, each))
         if name not in globals():
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return globals()[name]

@@ -49,6 +49,13 @@ def test_names_that_load_on_first_use_look_like_any_others():
         assert run("-c", code).stderr == b""
 
 
+def test_loading_names_leaves_a_replaced_one_alone(monkeypatch):
+    replacement = object()
+    monkeypatch.setattr(kinscan, "fit", replacement)
+    assert not hasattr(kinscan, "no_such_name") and "fit" in dir(kinscan)
+    assert kinscan.fit is replacement
+
+
 def test_a_process_that_never_used_a_public_name_can_pickle_what_it_was_sent():
     sent = bytes(ForkingPickler.dumps(kinscan.Forest([-1, 0]).prepare()))
     code = "import pickle, sys; pickle.dump(pickle.load(sys.stdin.buffer), sys.stdout.buffer)"
