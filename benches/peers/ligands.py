@@ -15,7 +15,7 @@ from pathlib import Path
 import kinscan
 import numpy as np
 from biotite.interface.rdkit import to_mol
-from biotite.structure import info
+from biotite.structure import BadStructureError, info
 from numpy.typing import NDArray
 from rdkit import Chem, RDLogger
 from rdkit.Chem import Descriptors, rdMolDescriptors, rdMolTransforms
@@ -107,7 +107,7 @@ def set_torsions(molecule: Chem.Mol, ligand: kinscan.Protein) -> list[float]:
 
 
 def observed(name: str) -> NDArray[np.float64]:
-    """A component's coordinates in the entry that it was first seen in."""
+    """A component's coordinates in the entry that the dictionary takes as its model."""
     columns = info.get_from_ccd("chem_comp_atom", name)
     axes = [columns[f"model_Cartn_{it}"].as_array(float, np.nan) for it in "xyz"]
     return np.stack(axes, 1)
@@ -123,12 +123,14 @@ def old_ligands() -> dict[str, int]:
         try:
             atoms = info.residue(name)
             atoms.coord = observed(name)
-            atoms = atoms[atoms.element != "H"]
+            atoms = atoms[~np.isin(atoms.element, ["H", "D"])]
+            if set(atoms.element) - ELEMENTS or not np.isfinite(atoms.coord).all():
+                continue
             molecule = to_mol(atoms, kekulize=True, explicit_hydrogen=False)
             Chem.SanitizeMol(molecule)
-        except (KeyError, ValueError):
+        except (KeyError, ValueError, BadStructureError):
             continue
-        if set(atoms.element) <= ELEMENTS and np.isfinite(atoms.coord).all():
+        if len(atoms) >= 4:
             ligand = kinscan.Protein.from_text(Chem.MolToMolBlock(molecule))
             bare = kinscan.Protein.from_arrays(ligand.atoms(), ligand.positions)
             own, known = own_bonds(bare), rdkit_bonds(molecule)[0]
