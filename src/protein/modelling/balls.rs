@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use glam::{Vec3A, Vec4};
 
-use super::contacts::{CLASH_DISTANCE, KINDS, Kind, LAST_STEP, SCORES, STEPS, Scores};
+use super::contacts::{CLASH_DISTANCE, KINDS, Kind, LAST_STEP, SCORES, STEPS, Scores, squared_at};
 
 /// What a clash adds to the score. It outweighs all that a side chain can gain.
 pub(super) const CLASH: f32 = 50.0;
@@ -23,7 +23,7 @@ impl Rows {
     pub fn new(scores: &Scores, clash: f32) -> Self {
         let entry = |kind: Kind, index: usize| {
             let other = *Kind::ALL.get(index / (LAST_STEP + 1))?;
-            let squared = ((index % (LAST_STEP + 1)) as f32 + 0.5) / STEPS;
+            let squared = squared_at(index % (LAST_STEP + 1));
             let clashes =
                 other != Kind::Socket && f64::from(squared) < CLASH_DISTANCE * CLASH_DISTANCE;
             Some(scores.with(other, squared)[kind as usize] + if clashes { clash } else { 0.0 })

@@ -114,6 +114,11 @@ impl Kind {
 pub(super) const STEPS: f32 = 8.0;
 pub(super) const LAST_STEP: usize = (RANGE * RANGE * STEPS) as usize;
 
+/// The squared distance in the middle of a step.
+pub(super) fn squared_at(step: usize) -> f32 {
+    (step as f32 + 0.5) / STEPS
+}
+
 /// The score of each pair of kinds, by the squared distance.
 pub(crate) struct Scores(Vec<[[f32; 8]; LAST_STEP + 1]>);
 
@@ -123,7 +128,7 @@ impl Scores {
     pub fn new(score: impl Fn(Kind, Kind, f32) -> f32) -> Self {
         let table = Kind::ALL.iter().map(|&one| {
             std::array::from_fn(|step| {
-                let score = |&other: &Kind| score(one, other, (step as f32 + 0.5) / STEPS);
+                let score = |&other: &Kind| score(one, other, squared_at(step));
                 std::array::from_fn(|other| Kind::ALL.get(other).map_or(0.0, score))
             })
         });
