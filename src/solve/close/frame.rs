@@ -18,17 +18,20 @@ pub(super) struct Frame {
 /// The cosine and the sine of an angle.
 pub(super) type Turn = [f32; 2];
 
-/// The nearest whole number, for a small one. Without SSE4.1, `round` is a call.
+/// `angle` less the nearest multiple of `period`, for an angle of a few turns.
+///
+/// Unlike [`wrap`](crate::protein::geometry::wrap) it has no branch, so a compiler can vectorise it.
 #[inline(always)]
-pub(super) fn nearest(value: f32) -> f32 {
+pub(super) fn remainder(angle: f32, period: f32) -> f32 {
+    // Adding this rounds to a whole number. Without SSE4.1, `round` is a call.
     const SHIFT: f32 = 1.5 * (1 << 23) as f32;
-    (value + SHIFT) - SHIFT
+    angle - period * ((angle / period + SHIFT) - SHIFT)
 }
 
 /// By the series of half the angle, which a compiler can vectorise.
 #[inline(always)]
 pub(super) fn turn(angle: f32) -> Turn {
-    let half = 0.5 * (angle - TAU * nearest(angle / TAU));
+    let half = 0.5 * remainder(angle, TAU);
     let series = |divisors: [f32; 5]| {
         divisors.iter().fold(1.0, |sum, it| 1.0 - sum * half * half * it.recip())
     };

@@ -6,7 +6,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::body::{Body, OMEGA, PHI, PSI};
 use super::chain::Chain;
-use super::frame::nearest;
+use super::frame::remainder;
 use super::maps::FLAT;
 use super::stretch::{STRAINED, Stretch};
 use crate::protein::chemistry::templates::amino;
@@ -35,16 +35,14 @@ impl Hinge {
     /// The nearest to a phi or psi that it allows.
     #[inline(always)]
     pub fn confine(&self, value: f32) -> f32 {
-        const TURN: f32 = std::f32::consts::TAU;
-        let off = value - self.mean;
-        self.mean + (off - TURN * nearest(off / TURN)).max(-self.limit).min(self.limit)
+        let off = remainder(value - self.mean, std::f32::consts::TAU);
+        self.mean + off.max(-self.limit).min(self.limit)
     }
 
     /// How far a bend or an omega is from its mean, or from half a turn beyond.
     #[inline(always)]
     pub fn deviation(&self, value: f32) -> f32 {
-        let off = value - self.mean;
-        off - PI as f32 * nearest(off / PI as f32)
+        remainder(value - self.mean, PI as f32)
     }
 
     /// One that is drawn, within so many degrees of `mean`.
