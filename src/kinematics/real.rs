@@ -67,7 +67,8 @@ pub(super) mod sealed {
         const HALF_SINE: &[Self];
         /// P in cos(x / 2) = 1 + x² P(x²) for |x| ≤ π.
         const HALF_COSINE: &[Self];
-        /// P and Q in tan(x / 2) = x P(x²) / Q(x²) for |x| ≤ π. The CPU alone uses these.
+        /// P and Q in tan(x / 2) = x P(d) / Q(d) for |x| ≤ π, where d is π², rounded to this
+        /// precision, less x². The CPU alone uses these.
         const HALF_TANGENT: [&[Self]; 2];
         /// P in atan(x) = x + x³ P(x²) for |x| ≤ tan(π / 8).
         const ARCTANGENT: &[Self];
@@ -109,8 +110,10 @@ real!(f32, {
     const CUDA_NAME: &str = "float";
     const HALF_SINE: &[f32] = &[-0.02083332, 0.00026040655, -1.5473537e-6, 5.0763207e-9];
     const HALF_COSINE: &[f32] = &[-0.125, 0.002604166, -2.1700915e-5, 9.6758505e-8, -2.559466e-10];
-    const HALF_TANGENT: [&[f32]; 2] =
-        [&[0.5, -0.015218192, 6.473913e-5], &[1.0, -0.11376972, 0.0012769555, -1.5862123e-6]];
+    const HALF_TANGENT: [&[f32]; 2] = [
+        &[0.359375, 0.014075761, 6.557549e-5],
+        &[2.5939663e-8, 0.08984375, 0.0012431715, 1.6134985e-6],
+    ];
     const ARCTANGENT: &[f32] = &[-0.33332723, 0.19970909, -0.1381574, 0.07877968];
     const QUARTER_PI: [f32; 2] = [0.78515625, (std::f64::consts::FRAC_PI_4 - 0.78515625) as f32];
     const LEAST_SQUARE: f64 = 1e-20;
@@ -145,18 +148,18 @@ real!(f64, {
     ];
     const HALF_TANGENT: [&[f64]; 2] = [
         &[
-            0.5,
-            -0.0171742009342404,
-            0.00012310547038521944,
-            -2.2750052497376788e-7,
-            5.873392838376378e-11,
+            0.359375,
+            0.015550890200669791,
+            0.00012223396475048135,
+            2.365144800248296e-7,
+            6.172453600227346e-11,
         ],
         &[
-            1.0,
-            -0.1176817352018141,
-            0.0017196888742548686,
-            -6.335248809968379e-6,
-            5.2148554538003805e-9,
+            5.681933938146484e-17,
+            0.08984374999999999,
+            0.001611953776950922,
+            6.4369334423320845e-6,
+            5.478503249853798e-9,
         ],
     ];
     const ARCTANGENT: &[f64] = &[

@@ -25,19 +25,19 @@ pub(super) enum Pulls<'a, T> {
 }
 
 impl<T: Real> Pulls<'_, T> {
-    /// The wrench on one node, whose frame has this `rotation`.
-    pub fn on(&self, node: Node, rotation: DQuat) -> Wrench {
+    pub fn force(&self, node: Node) -> DVec3 {
         match self {
-            Self::Positions(forces) => {
-                Wrench { force: forces[node.index()].map(T::to_f64).into(), torque: DVec3::ZERO }
-            }
-            Self::Frames(frames) => {
-                let [x, y, z, force] = frames[node.index()].columns.map(vector);
-                let axes = DMat3::from_quat(rotation);
-                let torque = axes.x_axis.cross(x) + axes.y_axis.cross(y) + axes.z_axis.cross(z);
-                Wrench { force, torque }
-            }
+            Self::Positions(forces) => forces[node.index()].map(T::to_f64).into(),
+            Self::Frames(frames) => vector(frames[node.index()].columns[3]),
         }
+    }
+
+    /// The torque on one node, whose frame has this `rotation`.
+    pub fn torque(&self, node: Node, rotation: DQuat) -> DVec3 {
+        let Self::Frames(frames) = self else { return DVec3::ZERO };
+        let [x, y, z, _] = frames[node.index()].columns.map(vector);
+        let axes = DMat3::from_quat(rotation);
+        axes.x_axis.cross(x) + axes.y_axis.cross(y) + axes.z_axis.cross(z)
     }
 }
 

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use fearless_simd::prelude::*;
 use fearless_simd::u32x8;
 
-use super::lanes::{Lanes, MOST_LANES, Mask};
+use super::lanes::{Lanes, MOST_LANES, Mask, rarely};
 use super::prefetch::{Cache, prefetch};
 use super::scatter::Scatter;
 use super::transpose::{gather, recast, scatter};
@@ -16,8 +16,9 @@ use crate::kinematics::index::Numbered;
 /// A little more than the longest leg: how many steps ahead a pass asks for memory.
 const LEAD: usize = 72;
 
-/// A pass goes through a group's steps in this many loops, on the way down and again on the way up.
-const LOOPS: usize = 4;
+/// How far a pass has come in its work on a group, which takes `TURNS` turns for each step.
+#[derive(Clone, Copy)]
+pub(super) struct Turn<const TURNS: usize>(usize);
 
 /// As many lanes of a bundle as a vector of `T` has, and their pieces. A pass finishes one group
 /// before the next, while its numbers are in the L1 cache. No lane sees another, so the grouping
@@ -28,7 +29,9 @@ pub(super) struct Group<'a, S, T> {
     pub steps: &'a [Step],
     /// How many levels of the stack are in use.
     pub levels: usize,
-    pub walk: &'a Walk,
+    walk: &'a Walk,
+    /// The walk's, which the compiler would otherwise read again after each store.
+    node_count: usize,
     first_lane: usize,
     first_node: usize,
     pieces: [u16; 2],
@@ -44,22 +47,27 @@ impl Walk {
     ) -> impl DoubleEndedIterator<Item = Group<'_, S, T>> {
         let width = Lanes::<S, T>::LEN;
         let places = (0..self.bundles.len() * MOST_LANES / width).map(move |index| index * width);
-        places.filter_map(move |place| {
-            let (bundle, first_lane) = (&self.bundles[place / MOST_LANES], place % MOST_LANES);
-            let len = bundle.lens[first_lane..][..width].iter().fold(0, |most, &len| len.max(most));
-            let steps = &self.steps[bundle.first_step as usize..][..len.into()];
-            let pieces = [bundle.pieces[first_lane], bundle.pieces[first_lane + width]];
-            (pieces[0] < pieces[1]).then_some(Group {
-                simd,
-                steps,
-                levels: bundle.levels.into(),
-                walk: self,
-                first_lane,
-                first_node: steps.first().map_or(0, |step| step.nodes[first_lane].index()),
-                pieces,
-                precision: PhantomData,
-            })
-        })
+        places.filter_map(
+            #[inline(always)]
+            move |place| {
+                let (bundle, first_lane) = (&self.bundles[place / MOST_LANES], place % MOST_LANES);
+                let len =
+                    bundle.lens[first_lane..][..width].iter().fold(0, |most, &len| len.max(most));
+                let steps = &self.steps[bundle.first_step as usize..][..len.into()];
+                let pieces = [bundle.pieces[first_lane], bundle.pieces[first_lane + width]];
+                (pieces[0] < pieces[1]).then_some(Group {
+                    simd,
+                    steps,
+                    levels: bundle.levels.into(),
+                    walk: self,
+                    node_count: self.node_count,
+                    first_lane,
+                    first_node: steps.first().map_or(0, |step| step.nodes[first_lane].index()),
+                    pieces,
+                    precision: PhantomData,
+                })
+            },
+        )
     }
 }
 
@@ -118,10 +126,10 @@ impl<'a, S: Simd, T: Real> Group<'a, S, T> {
     }
 
     /// Asks the second cache for the same items, a share at each [turn](Self::turn). One core can
-    /// fetch only so much at a time, so the requests are spread evenly over all the loops.
+    /// fetch only so much at a time, so the requests are spread evenly over all the turns.
     #[inline(always)]
-    pub fn prefetch_slowly<U>(&self, array: *const U, turn: usize) {
-        let share = Self::LEN * size_of::<U>() / LOOPS;
+    pub fn prefetch_slowly<U, const TURNS: usize>(&self, array: *const U, Turn(turn): Turn<TURNS>) {
+        let share = (Self::LEN * size_of::<U>()).div_ceil(TURNS);
         prefetch(
             array.wrapping_add(self.first_node).wrapping_byte_add(share * turn),
             share,
@@ -135,10 +143,10 @@ impl<'a, S: Simd, T: Real> Group<'a, S, T> {
         array.wrapping_add(Self::LEN * LEAD)
     }
 
-    /// How many turns have passed, in all loops, before turn `index` of loop number `number`.
+    /// The turn that comes `index` turns after `rounds` turns for each of the steps.
     #[inline(always)]
-    pub fn turn(&self, number: usize, index: usize) -> usize {
-        number * self.steps.len() + index
+    pub fn turn<const TURNS: usize>(&self, rounds: usize, index: usize) -> Turn<TURNS> {
+        Turn(rounds * self.steps.len() + index)
     }
 
     #[inline(always)]
@@ -154,7 +162,7 @@ impl<'a, S: Simd, T: Real> Group<'a, S, T> {
         items: &[U],
         row: impl Fn(&U) -> &[T; 4] + Copy,
     ) -> [Lanes<S, T>; 4] {
-        assert!(self.walk.node_count <= items.len());
+        assert!(self.node_count <= items.len());
         // SAFETY: every node is within `items`, as asserted.
         gather(self.simd, |lane| row(unsafe { items.get_unchecked(self.node(step, lane)) }))
     }
@@ -162,9 +170,13 @@ impl<'a, S: Simd, T: Real> Group<'a, S, T> {
     /// Likewise of items of three numbers, which are read four at a time where there is a fourth.
     #[inline(always)]
     pub fn gather_points(&self, step: &Step, points: &[[T; 3]]) -> [Lanes<S, T>; 3] {
-        assert!(self.walk.node_count <= points.len());
+        assert!(self.node_count <= points.len());
         let [x, y, z, _] = if step.lanes(Set::LAST_NODE) != 0 {
-            let rows = self.padded(step, points);
+            rarely();
+            let mut rows = [[T::default(); 4]; MOST_LANES];
+            for (lane, row) in rows[..Self::LEN].iter_mut().enumerate() {
+                row[..3].copy_from_slice(&points[self.node(step, lane)]);
+            }
             gather(self.simd, |lane| &rows[lane])
         } else {
             // SAFETY: every node is within `points`, as asserted, and so is the next after it.
@@ -175,17 +187,8 @@ impl<'a, S: Simd, T: Real> Group<'a, S, T> {
         [x, y, z]
     }
 
-    #[cold]
-    fn padded(self, step: &Step, points: &[[T; 3]]) -> [[T; 4]; MOST_LANES] {
-        let mut rows = [[T::default(); 4]; MOST_LANES];
-        for (lane, row) in rows[..Self::LEN].iter_mut().enumerate() {
-            row[..3].copy_from_slice(&points[self.node(step, lane)]);
-        }
-        rows
-    }
-
-    /// Writes row number `row` of each node's item of `output`. The steps must be written from the
-    /// last to the first: see [`Step::nodes`].
+    /// Writes row number `row` of each node's item of `output`. The first step must be written
+    /// last: see [`Step::nodes`].
     ///
     /// # Safety
     ///
@@ -198,12 +201,16 @@ impl<'a, S: Simd, T: Real> Group<'a, S, T> {
         output: Scatter<[[T; 4]; ROWS]>,
         row: usize,
     ) {
-        let start = output.start_of(self.walk.node_count);
+        let start = output.start_of(self.node_count);
         // SAFETY: every node is within `output`, its item is this thread's, and one row is borrowed
         // at a time.
-        scatter(columns, |lane, range, numbers| unsafe {
-            (&mut (*start.add(self.node(step, lane)))[row])[range].copy_from_slice(numbers);
-        });
+        scatter(
+            columns,
+            #[inline(always)]
+            |lane, numbers| unsafe {
+                (*start.add(self.node(step, lane)))[row] = numbers;
+            },
+        );
     }
 
     /// Writes the point that `point` makes of each step's record, and spoils the records.
@@ -218,7 +225,7 @@ impl<'a, S: Simd, T: Real> Group<'a, S, T> {
         output: Scatter<[T; 3]>,
         point: impl Fn(&[Lanes<S, T>; N]) -> [Lanes<S, T>; 3],
     ) {
-        let start = output.start_of(self.walk.node_count);
+        let start = output.start_of(self.node_count);
         let records = &mut records[..self.steps.len()];
         // Each point is stored as vectors, and read back lane by lane two turns later. That leaves
         // the work of taking the lanes apart to the load ports, which run beside the arithmetic.

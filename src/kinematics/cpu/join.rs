@@ -29,7 +29,7 @@ pub(super) struct ByLane<S, T> {
 impl<S: Simd, T: Real> ByLane<S, T> {
     #[inline(always)]
     pub fn new(simd: S) -> Self {
-        Self { rows: Default::default(), simd }
+        Self { rows: [[T::default(); 4]; MOST_LANES], simd }
     }
 
     #[inline(always)]

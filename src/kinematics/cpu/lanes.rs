@@ -182,3 +182,8 @@ pub(super) fn resolve<S: Simd, V: SimdFloat<S>>(
 ) -> [V; 3] {
     [dot([a, b, c], vector), dot([d, e, f], vector), dot([g, h, i], vector)]
 }
+
+/// Marks a branch that is seldom taken.
+#[cold]
+#[inline]
+pub(super) fn rarely() {}

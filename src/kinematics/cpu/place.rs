@@ -10,7 +10,7 @@ use super::Rows;
 use super::group::Group;
 use super::join::{ByLane, join_rotations};
 use super::lanes::{Lanes, add_scaled, compose, narrow, splat, widen};
-use super::orient::{orient, torsions, vector};
+use super::orient::{orient_and_visit, torsions, vector};
 use super::rotation::Rotation;
 use super::scatter::Scatter;
 use super::scratch::{Scratch, unit};
@@ -33,7 +33,7 @@ pub(super) fn place_positions<S: Simd, T: Real>(
 
     for group in walk.groups::<S, T>(simd) {
         let records = records.take::<S, T, 5>(simd, group.steps.len());
-        let exits = orient(
+        let exits = orient_and_visit(
             &group,
             internal.nodes,
             records,
@@ -82,7 +82,7 @@ pub(super) fn place_frames<S: Simd, T: Real>(
     let (zero, one) = (splat::<S, T>(simd, 0.0), splat::<S, T>(simd, 1.0));
     for group in walk.groups::<S, T>(simd) {
         let records = records.take::<S, T, 7>(simd, group.steps.len());
-        let exits = orient(
+        let exits = orient_and_visit(
             &group,
             internal.nodes,
             records,

@@ -5,7 +5,7 @@ use fearless_simd::prelude::*;
 use super::lanes::{Lanes, splat};
 use crate::kinematics::Real;
 
-/// `[x, y, z, w]`, of any length. Along a leg the length grows by at most 26% a node, which
+/// `[x, y, z, w]`, of any length. Along a leg the length grows by at most 28% a node, which
 /// stays far from overflow.
 #[derive(Clone, Copy)]
 pub(super) struct Rotation<S: Simd, T: Real>(pub [Lanes<S, T>; 4]);
@@ -57,8 +57,9 @@ impl<S: Simd, T: Real> Rotation<S, T> {
         Self([x * scale, y * scale, z * scale, w * scale])
     }
 
+    /// Two over the square of its length: the factor of the products that make up its axes.
     #[inline(always)]
-    fn scale(self) -> Lanes<S, T> {
+    pub fn scale(self) -> Lanes<S, T> {
         splat::<S, T>(self.0[0].token(), 2.0) / self.square()
     }
 
@@ -67,9 +68,14 @@ impl<S: Simd, T: Real> Rotation<S, T> {
     pub fn axes(self) -> [Lanes<S, T>; 9] {
         let ([x, y, z, w], scale) = (self.0, self.scale());
         // Renaming the axes in turn makes each of them x.
-        let [a, b, c] = self.x_axis_by(scale);
-        let [e, f, d] = Self([y, z, x, w]).x_axis_by(scale);
-        let [i, g, h] = Self([z, x, y, w]).x_axis_by(scale);
+        let [_, b, c] = self.x_axis_by(scale);
+        let [_, f, d] = Self([y, z, x, w]).x_axis_by(scale);
+        let [_, g, h] = Self([z, x, y, w]).x_axis_by(scale);
+        // These axes carry whole legs, so their diagonal takes a form that rounds less near −1.
+        let half = scale * T::from_f64(0.5);
+        let a = (w.mul_add(w, x * x) - y.mul_add(y, z * z)) * half;
+        let e = (w.mul_add(w, y * y) - z.mul_add(z, x * x)) * half;
+        let i = (w.mul_add(w, z * z) - x.mul_add(x, y * y)) * half;
         [a, b, c, d, e, f, g, h, i]
     }
 
@@ -80,13 +86,18 @@ impl<S: Simd, T: Real> Rotation<S, T> {
 
     #[inline(always)]
     pub fn z_axis(self) -> [Lanes<S, T>; 3] {
+        self.z_axis_by(self.scale())
+    }
+
+    #[inline(always)]
+    pub fn z_axis_by(self, scale: Lanes<S, T>) -> [Lanes<S, T>; 3] {
         let [x, y, z, w] = self.0;
-        let [z, x, y] = Self([z, x, y, w]).x_axis_by(self.scale());
+        let [z, x, y] = Self([z, x, y, w]).x_axis_by(scale);
         [x, y, z]
     }
 
     #[inline(always)]
-    fn x_axis_by(self, scale: Lanes<S, T>) -> [Lanes<S, T>; 3] {
+    pub fn x_axis_by(self, scale: Lanes<S, T>) -> [Lanes<S, T>; 3] {
         let [x, y, z, w] = self.0;
         [
             y.mul_add(y, z * z).mul_add(-scale, T::from_f64(1.0)),

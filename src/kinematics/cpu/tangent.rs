@@ -12,7 +12,7 @@ use super::call::{Call, NODES};
 use super::join::{ByLane, join_rotations, moment};
 use super::lanes::{Lanes, add_cross, add_scaled, compose, scaled, splat, widen};
 use super::number::Vector;
-use super::orient::{Bond, orient, vector};
+use super::orient::{Bond, orient_and_visit, vector};
 use super::scatter::Scatter;
 use super::scratch::{Pose, Scratch, unit};
 use super::walk::{Kind, Walk};
@@ -56,8 +56,12 @@ fn add_twists<S: Simd, T: Real>(
     start[0] = splat::<S, T>(simd, 1.0);
 
     for group in walk.groups::<S, T>(simd) {
-        let records = records.take::<S, T, 6>(simd, group.steps.len());
-        let (rotation, exit) = orient(
+        let records = records.take::<S, T, 9>(simd, group.steps.len());
+        // The rates have a loop of their own, since the states alone are more than the registers hold.
+        for (step, record) in group.steps.iter().zip(&mut *records) {
+            record[5..].copy_from_slice(&group.gather(step, rates.nodes, |row| row));
+        }
+        let (rotation, exit) = orient_and_visit(
             &group,
             internal.nodes,
             records,
@@ -71,9 +75,8 @@ fn add_twists<S: Simd, T: Real>(
             #[inline(always)]
             |step, bond, parent, record| {
                 group.prefetch(output.as_ptr(), step);
-                let own =
-                    follow(bond, group.gather(&group.steps[step], rates.nodes, |row| row), parent);
-                record.copy_from_slice(&own[6..]);
+                let own = follow(bond, [record[5], record[6], record[7], record[8]], parent);
+                record[..6].copy_from_slice(&own[6..]);
                 own
             },
         );
@@ -114,7 +117,7 @@ fn add_twists<S: Simd, T: Real>(
                 records,
                 output,
                 #[inline(always)]
-                |&[x, y, z, position @ ..]| {
+                |&[x, y, z, position @ .., _, _, _]| {
                     let [x, y, z] =
                         add_cross(compose(axes, [x, y, z]), spin, compose(axes, position));
                     [x + velocity[0], y + velocity[1], z + velocity[2]]

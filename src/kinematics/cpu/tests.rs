@@ -1,11 +1,17 @@
 //! Every instruction set that this CPU has, which the public interface cannot choose among.
 
-use fearless_simd::Level;
+use std::f32::consts::PI;
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch};
 use glam::{DMat4, DVec3};
 
 use super::gradient::Pulls;
+use super::lanes::splat;
 use super::scatter::Scatter;
 use super::stack::FEW_LEVELS;
+use super::trigonometry::half_direction;
 use super::walk::{CARRY_SLOT, Kind};
 use super::{Part, Rows, RowsOut};
 use crate::kinematics::index::Numbered;
@@ -15,9 +21,9 @@ fn levels() -> Vec<Level> {
     let best = Level::new();
     #[cfg(any(target_arch = "x86", target_arch = "x86_64"))]
     let lesser = [
-        best.as_sse2().map(fearless_simd::Simd::level),
-        best.as_sse4_2().map(fearless_simd::Simd::level),
-        best.as_avx2().map(fearless_simd::Simd::level),
+        best.as_sse2().map(Simd::level),
+        best.as_sse4_2().map(Simd::level),
+        best.as_avx2().map(Simd::level),
     ];
     #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
     let lesser = [None; 0];
@@ -48,14 +54,14 @@ fn forest() -> Forest {
     Forest::new((0..21_500).map(joint)).expect("parents come before their children")
 }
 
-/// Some torsions need wrapping.
+/// Some angles and torsions need wrapping.
 fn internal(forest: &Forest) -> Vec<[f64; 4]> {
     let row = |row: usize| {
         let [a, b, c, d] = [0, 1, 2, 3].map(|column| noise(4 * row + column));
         let reach = if row.is_multiple_of(97) { 16.0 } else { 3.0 };
+        let angle = if row.is_multiple_of(89) { -8.0 } else { 2.0 } + b;
         let is_bond = row < forest.node_count() && matches!(forest.joint(row), Joint::Bond(_));
-        let row =
-            if is_bond { [1.5 + 0.4 * a, 2.0 + b, reach * c, 3.0 * d] } else { [a, b, c, 0.0] };
+        let row = if is_bond { [1.5 + 0.4 * a, angle, reach * c, 3.0 * d] } else { [a, b, c, 0.0] };
         row.map(|value| f64::from(value as f32))
     };
     (0..forest.row_count()).map(row).collect()
@@ -213,5 +219,31 @@ fn walks_have_every_node_once_and_after_its_parent() {
         }
         seen.sort_unstable();
         assert!(seen.into_iter().eq(0..forest.node_count()));
+    }
+}
+
+/// The largest error of the angle that [`half_direction`] stands for in `f32`, and whether the
+/// instruction set rounds a product and a sum only once.
+#[inline(always)]
+fn direction_error<S: Simd>(simd: S, angles: Range<f32>) -> (f64, bool) {
+    let lanes = |value: f32| splat::<S, f32>(simd, value.into());
+    let mut most = 0.0_f64;
+    for index in 0..=2000 {
+        let angle = angles.start + (angles.end - angles.start) * (index as f32 / 2000.0);
+        let [sine, cosine] = half_direction::<S, f32>(lanes(angle));
+        let found = 2.0 * f64::from(sine.as_slice()[0]).atan2(cosine.as_slice()[0].into());
+        most = most.max((found - f64::from(angle)).abs());
+    }
+    (most, lanes(0.1).mul_sub(lanes(0.1), lanes(0.1 * 0.1)).as_slice()[0] != 0.0)
+}
+
+/// A third of a backbone's torsions are near π, and each one's error turns the rest of the chain.
+#[test]
+fn torsions_round_least_at_a_peptide_bond() {
+    for level in levels() {
+        let (anywhere, _) = dispatch!(level, simd => direction_error(simd, -PI..PI));
+        let (trans, fused) = dispatch!(level, simd => direction_error(simd, 3.0..PI));
+        assert!(anywhere < 2.5e-7, "{level:?}: {anywhere:e}");
+        assert!(!fused || trans < 3e-8, "{level:?}: {trans:e}");
     }
 }

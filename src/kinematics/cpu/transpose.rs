@@ -36,25 +36,29 @@ pub(super) fn load_columns<S: Simd, T: Real>(simd: S, rows: &[[T; 4]]) -> [Lanes
 #[inline(always)]
 pub(super) fn store_columns<S: Simd, T: Real>(columns: [Lanes<S, T>; 4], rows: &mut [[T; 4]]) {
     let rows = &mut rows[..Lanes::<S, T>::LEN];
-    scatter(columns, |lane, range, numbers| rows[lane][range].copy_from_slice(numbers));
+    scatter(
+        columns,
+        #[inline(always)]
+        |lane, row| rows[lane] = row,
+    );
 }
 
-/// The reverse of [`gather`]. `write` takes a lane, a range of columns and their numbers. For each
-/// column, the lanes come from the last to the first.
+/// The reverse of [`gather`]. `write` takes a lane and its row, from the last lane to the first.
 #[inline(always)]
 pub(super) fn scatter<S: Simd, T: Real>(
     columns: [Lanes<S, T>; 4],
-    mut write: impl FnMut(usize, Range<usize>, &[T]),
+    mut write: impl FnMut(usize, [T; 4]),
 ) {
     let [a, b, c, d] = transposed(columns);
     let vectors = [parts(a), parts(b), parts(c), parts(d)];
-    for part in (0..size_of_val(&a) / 16).rev() {
-        for index in (0..4).rev() {
-            let ((lane, columns), mut numbers) = (origin::<T>(index, part), [T::default(); 4]);
-            let numbers = &mut numbers[..columns.len()];
-            vectors[index][part].store_slice(bytemuck::cast_slice_mut(numbers));
-            write(lane, columns, numbers);
+    let width = 16 / size_of::<T>();
+    for lane in (0..Lanes::<S, T>::LEN).rev() {
+        let mut row = [T::default(); 4];
+        for column in (0..4).step_by(width) {
+            let numbers = bytemuck::cast_slice_mut(&mut row[column..][..width]);
+            vectors[column + lane % width][lane / width].store_slice(numbers);
         }
+        write(lane, row);
     }
 }
 
@@ -70,22 +74,29 @@ fn origin<T>(index: usize, part: usize) -> (usize, Range<usize>) {
 fn gather_parts<'a, S: Simd, T: Real>(
     simd: S,
     index: usize,
-    row: impl Fn(usize) -> &'a [T; 4],
+    row: impl Fn(usize) -> &'a [T; 4] + Copy,
 ) -> Lanes<S, T> {
-    let numbers = |part| {
-        let (lane, columns) = origin::<T>(index, part);
-        bytemuck::cast_slice(&row(lane)[columns])
-    };
-    let first = u8x16::from_slice(simd, numbers(0));
+    let first = load_part(simd, index, 0, row);
     if size_of::<Lanes<S, T>>() == 16 {
         return recast(first);
     }
-    let half = first.combine(u8x16::from_slice(simd, numbers(1)));
+    let half = first.combine(load_part(simd, index, 1, row));
     if size_of::<Lanes<S, T>>() == 32 {
         return recast(half);
     }
-    let third = u8x16::from_slice(simd, numbers(2));
-    recast(half.combine(third.combine(u8x16::from_slice(simd, numbers(3)))))
+    let third = load_part(simd, index, 2, row);
+    recast(half.combine(third.combine(load_part(simd, index, 3, row))))
+}
+
+#[inline(always)]
+fn load_part<'a, S: Simd, T: Real>(
+    simd: S,
+    index: usize,
+    part: usize,
+    row: impl Fn(usize) -> &'a [T; 4],
+) -> u8x16<S> {
+    let (lane, columns) = origin::<T>(index, part);
+    u8x16::from_slice(simd, bytemuck::cast_slice(&row(lane)[columns]))
 }
 
 /// A vector's parts, repeated if it has fewer than four.

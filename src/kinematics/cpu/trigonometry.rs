@@ -35,33 +35,46 @@ pub(super) fn wrapped_sum<S: Simd, T: Real>(
     turns.mul_add(coarse, first) + turns.mul_add(fine, second)
 }
 
-/// The sine and cosine of half of `angle`, which lies in [−π, π], both times a number from 1 to 1.12.
+/// The sine and cosine of half of `angle`, which lies in [−π, π], both times a number from 1 to 1.13.
 /// A quaternion's length does not matter, and getting only the ratio right takes half of the terms.
 #[inline(always)]
 pub(super) fn half_direction<S: Simd, T: Real>(angle: Lanes<S, T>) -> [Lanes<S, T>; 2] {
-    let ([above, below], square) = (T::HALF_TANGENT, angle * angle);
-    // The first term is exact, so the sine is rounded only once at its own size.
-    let sine = angle.mul_add(above[0], angle * square * polynomial(&above[1..], square));
-    [sine, polynomial(below, square)]
+    let [above, below] = T::HALF_TANGENT;
+    // A peptide bond's torsion is near π, where a polynomial in the angle's square would find the
+    // cosine by cancellation. This variable vanishes there, and is rounded only at its own size.
+    let rest = (-angle).mul_add(angle, splat::<S, T>(angle.token(), PI * PI));
+    let sine = angle.mul_add(above[0], angle * rest * polynomial(&above[1..], rest));
+    [sine, polynomial(below, rest)]
 }
 
-/// As [`half_direction`], for a bond angle, and with a factor from 0.95 to 1.12.
+/// The angle that [`half_bond_direction`] counts from.
 ///
 /// Every bond's rounding adds to the error along a chain. So in `f32` the polynomials get only the
 /// angle's difference from a backbone's usual 117°, and an exact turn does the rest. That leaves
 /// little more than the rounding of the two results.
 #[inline(always)]
-pub(super) fn half_bond_direction<S: Simd, T: Real>(angle: Lanes<S, T>) -> [Lanes<S, T>; 2] {
-    /// Half of this angle has the tangent `ALONG` / 0.5.
-    const USUAL: f64 = 2.0382826885326994;
+pub(super) fn usual_bond_angle<T: Real>() -> f64 {
+    if size_of::<T>() == size_of::<f32>() { 2.0382826885326994 } else { 0.0 }
+}
+
+/// A bond angle less the [usual](usual_bond_angle) one.
+#[inline(always)]
+pub(super) fn bond_difference<S: Simd, T: Real>(angle: Lanes<S, T>) -> Lanes<S, T> {
+    let coarse = T::from_f64(usual_bond_angle::<T>());
+    angle - coarse - T::from_f64(usual_bond_angle::<T>() - coarse.to_f64())
+}
+
+/// As [`half_direction`], for the bond angle that has this [`bond_difference`], and with a factor
+/// from 0.96 to 1.13.
+#[inline(always)]
+pub(super) fn half_bond_direction<S: Simd, T: Real>(difference: Lanes<S, T>) -> [Lanes<S, T>; 2] {
+    /// Half of the usual angle has the tangent `ALONG` / 0.5.
     const ALONG: f64 = 0.8125;
-    if size_of::<T>() > size_of::<f32>() {
-        return half_direction::<S, T>(angle);
-    }
-    let number = |value: f64| splat::<S, T>(angle.token(), value);
-    let coarse = T::from_f64(USUAL).to_f64();
-    let difference = wrapped_sum::<S, T>(angle - number(coarse), number(coarse - USUAL));
     let [sine, cosine] = half_direction::<S, T>(difference);
+    if usual_bond_angle::<T>() == 0.0 {
+        return [sine, cosine];
+    }
+    let number = |value: f64| splat::<S, T>(difference.token(), value);
     let (along, half) = (number(ALONG), number(0.5));
     [cosine.mul_add(along, sine * half), (-sine).mul_add(along, cosine * half)]
 }

@@ -79,8 +79,8 @@ pub(super) struct Bundle {
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct Step {
     /// A lane that has no node left is in no set. It names its leg's first node, or with no
-    /// leg, that of the last lane that has one. The passes write their results backwards,
-    /// through the steps and the lanes, so that node's own result is the one that stays.
+    /// leg, that of the last lane that has one. The passes write the first step last, and its
+    /// lanes backwards, so that node's own result is the one that stays.
     pub nodes: [Node; MOST_LANES],
     /// A little-endian bit mask for each [`Set`].
     pub sets: [[u8; 2]; Set::LAST_NODE.0 + 1],
