@@ -1,4 +1,4 @@
-// Vectors, quaternions and angles, of any kind of number. All of kinscan's own kernels share them.
+// Vectors, quaternions, frames and angles, of any kind of number. All of kinscan's own kernels share them.
 #pragma once
 
 namespace kinscan::kinematics {
@@ -20,6 +20,11 @@ template <class T>
 struct SineCosineOf {
   T sine, cosine;
 };
+
+template <class T>
+__device__ __forceinline__ SineCosineOf<T> reversed(const SineCosineOf<T>& turn) {
+  return {-turn.sine, turn.cosine};
+}
 
 template <class T>
 struct Vector3 {
@@ -89,6 +94,39 @@ struct Quaternion4 {
   __device__ __forceinline__ Vector3<T> y_axis() const {
     return {T(2) * (x * y - w * z), w * w - x * x + y * y - z * z, T(2) * (y * z + w * x)};
   }
+};
+
+// Three axes and an origin. Every move is linear in them, so a caller's frame need not be exactly rigid.
+template <class T>
+struct FrameOf {
+  Vector3<T> x, y, z, origin;
+
+  static __device__ __forceinline__ FrameOf of(const Quaternion4<T>& rotation, const Vector3<T>& origin) {
+    const Vector3<T> x = rotation.x_axis(), y = rotation.y_axis();
+    return {x, y, cross(x, y), origin};
+  }
+
+  __device__ __forceinline__ FrameOf operator+(const FrameOf& other) const {
+    return {x + other.x, y + other.y, z + other.z, origin + other.origin};
+  }
+
+  // About x: a torsion.
+  __device__ __forceinline__ FrameOf twisted(const SineCosineOf<T>& turn) const {
+    return {x, y * turn.cosine + z * turn.sine, z * turn.cosine - y * turn.sine, origin};
+  }
+
+  // About z: the supplement of a bond angle.
+  __device__ __forceinline__ FrameOf bent(const SineCosineOf<T>& turn) const {
+    return {x * turn.cosine + y * turn.sine, y * turn.cosine - x * turn.sine, z, origin};
+  }
+
+  // Along x: a bond.
+  __device__ __forceinline__ FrameOf advanced(T length) const { return {x, y, z, origin + x * length}; }
+
+  __device__ __forceinline__ Vector3<T> vector(const Vector3<T>& local) const { return x * local.x + y * local.y + z * local.z; }
+
+  // Small terms come first, so that the sum is rounded once at the origin's size.
+  __device__ __forceinline__ Vector3<T> point(const Vector3<T>& local) const { return vector(local) + origin; }
 };
 
 // The rotation with these x and z axes: from the largest of its four components, so that nothing cancels.

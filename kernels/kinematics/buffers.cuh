@@ -111,7 +111,8 @@ struct Rows {
 
  private:
   __device__ __forceinline__ StoredRow fetch(u32 index) const {
-    return (ENSEMBLE ? buffers.base : reinterpret_cast<const StoredRow*>(buffers.input))[first + index];
+    const StoredRow* const rows = ENSEMBLE ? buffers.base : reinterpret_cast<const StoredRow*>(buffers.input);
+    return Constant<StoredRow>{reinterpret_cast<u64>(opaque(rows + first))}[index];
   }
 
   __device__ __forceinline__ Row with_direction(u32 index, const StoredRow& row) const {

@@ -64,17 +64,6 @@ struct Poses {
   }
 };
 
-// A tile's prefix, as a matrix for the many points that it moves.
-struct Transform {
-  Vector x, y, z, origin;
-
-  __device__ __forceinline__ explicit Transform(const Pose& pose)
-      : x(pose.rotation.x_axis()), y(pose.rotation.y_axis()), z(cross(x, y)), origin(pose.position) {}
-
-  __device__ __forceinline__ Vector vector(const Vector& local) const { return x * local.x + y * local.y + z * local.z; }
-  __device__ __forceinline__ Vector point(const Vector& local) const { return origin + vector(local); }
-};
-
 using ForwardWork = Work<FORWARD_THREADS>;
 
 // Leaves every node's position, and its rotation if kept, in `poses`. Those of open nodes still lack `prefix`. All threads
@@ -84,19 +73,20 @@ __device__ __forceinline__ void place_tile(const ForwardWork& work, Seats seats,
   constexpr u32 THREADS = FORWARD_THREADS, SLOTS = ForwardWork::SLOTS, ROUND = ForwardWork::ROUND;
   const Tile& tile = work.tile;
   const Carry<THREADS, Pose, CombineFrames<Frames>> carry{work};
+  const u32 count = tile.count;
   u32 nodes[SLOTS];
   Row rows[SLOTS];
   work.find_nodes(nodes);
   const Anchor anchor = work.first_anchor();
   work.rows().input(nodes, rows);
-  const Program program(work.own, THREADS);
-  carry.prefetch(96);
+  const Run run = Run::of(work.own);
   const AnchorRows anchor_rows = work.with_rows(anchor);
 #pragma unroll 1
-  for (u32 first = threadIdx.x; first < tile.count; first += ROUND * THREADS, seats = seats.after(ROUND)) {
+  for (u32 first = threadIdx.x; first < count; first += ROUND * THREADS, seats = seats.after(ROUND)) {
     work.wrap_angles(rows, seats);
 #pragma unroll
     for (u32 k = 0; k < ROUND; ++k) {
+      if (work.skips(seats, k)) break;
       const u32 cell = seats.cell<THREADS>(first, k);
       if (seats.is_bond(k)) poses.positions[cell].x = rows[k].x;
       poses.rotations.set_if(seats.is_bond(k), cell, Row::of(bond_rotation(rows[k])));
@@ -106,45 +96,50 @@ __device__ __forceinline__ void place_tile(const ForwardWork& work, Seats seats,
   work.each_anchor(anchor_rows, [&](const AnchorRows& anchor) {
     if (anchor.is_jump()) poses.store(anchor.seat.cell(), {rotation_from_vector(anchor.turn), anchor.translation});
   });
-  __syncthreads();
-  work.each_import([&](const Anchor& anchor) {
+  const Branches branches(work.own, THREADS);
+  const Chunk first_branches = branches.first();
+  work.each_import([=](const Anchor& anchor) {
     const Step step = anchor.step();
     poses.store(step.cell(), poses.advance(work.exported()[anchor.import], step, poses.bond_at(step.cell())));
   });
 
-  work.prefetch_tile(THREADS / WARP_SIZE - 1);
-  place_spine(work, program.spine, poses, carry);
+  place_spine(work, run, poses, carry);
+  const bool has_exports = tile.exports > 0;
+  place_branches(branches, first_branches, poses);
+  await_prefix(work, carry, prefix);
   __syncthreads();
-  place_branches(work, program, poses, carry, prefix);
-  __syncthreads();
-  if (tile.exports == 0) return;
+  if (!has_exports) return;
+  detail::out_of_line([work, poses, &prefix] {
+    const Tile& tile = work.tile;
 #pragma unroll 1
-  for (u32 i = threadIdx.x; i < tile.exports; i += THREADS) {
-    const Seat seat = work.own.exports()[i].seat;
-    const Pose own = poses.load(seat.cell());
-    work.exported()[tile.first_export + i] = seat.slot() < tile.open ? Frames::combine(prefix, own) : Frames::renormalised(own);
-  }
+    for (u32 i = threadIdx.x; i < tile.exports; i += THREADS) {
+      const Seat seat = work.own.exports()[i].seat;
+      const Pose own = poses.load(seat.cell());
+      work.exported()[tile.first_export + i] = seat.slot() < tile.open ? Frames::combine(prefix, own) : Frames::renormalised(own);
+    }
+  });
   __syncthreads();
 }
 
 extern "C" __global__ void __launch_bounds__(FORWARD_THREADS, FORWARD_BLOCKS)
-    forward(const Sweep sweep, const Buffers buffers) {
+    forward(const __grid_constant__ Sweep sweep, const __grid_constant__ Buffers buffers) {
   __shared__ Pose prefix;
   const auto work = ForwardWork::draw(sweep, buffers);
   const Seats seats = work.seats();
   const Poses<false> poses;
   place_tile(work, seats, poses, prefix);
-  const Transform move(prefix);
+  const Frame move = Frame::of(prefix.rotation, prefix.position);
   write_vectors(
       work, seats, poses.rotations, [&](u32, const Vector& local) { return move.point(local); }, [&](u32 cell) { return poses.positions[cell]; });
 }
 
-extern "C" __global__ void __launch_bounds__(FORWARD_THREADS) frames(const Sweep sweep, const Buffers buffers) {
+extern "C" __global__ void __launch_bounds__(FORWARD_THREADS)
+    frames(const __grid_constant__ Sweep sweep, const __grid_constant__ Buffers buffers) {
   __shared__ Pose prefix;
   const auto work = ForwardWork::draw(sweep, buffers);
   const Poses<true> poses;
   place_tile(work, work.seats(), poses, prefix);
-  const Transform move(prefix);
+  const Frame move = Frame::of(prefix.rotation, prefix.position);
   write_columns(work, [&](Seat seat, u32 column, const Vector& axis) {
     const Pose pose = poses.load(seat.cell());
     const bool is_open = seat.slot() < work.tile.open;

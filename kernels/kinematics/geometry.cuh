@@ -12,6 +12,7 @@ namespace kinscan::kinematics {
 
 using Vector = Vector3<Real>;
 using Quaternion = Quaternion4<Real>;
+using Frame = FrameOf<Real>;
 
 // A homogeneous transform in seven numbers.
 struct Pose {

@@ -16,33 +16,28 @@
 // `gradient` does it all in one launch. Otherwise `orient` leaves each tile the rotation that it starts from, and
 // `oriented_gradient` takes the tiles backwards.
 #pragma once
-#include <kinscan/kinematics/gradient_values.cuh>
+#include <kinscan/kinematics/gradient_cells.cuh>
 
 namespace kinscan::kinematics {
 
 // STAGED is for the two-launch form, which alone can have several generations.
 template <bool STAGED>
-class GradientTile {
-  static constexpr u32 THREADS = GRADIENT_THREADS, SLOTS = GradientWork::SLOTS, ROUND = GradientWork::ROUND;
-  // The first two warps have their look-backs to do, so the next one fetches ahead if there is one.
-  static constexpr u32 FETCHING_WARP = THREADS / WARP_SIZE / 2;
-  static constexpr int STATES_AHEAD = 160;
+class GradientTile : GradientCells {
+  static constexpr u32 SLOTS = GradientWork::SLOTS, ROUND = GradientWork::ROUND;
 
  public:
-  __device__ __forceinline__ explicit GradientTile(const GradientWork& work) : work(work) {}
+  __device__ __forceinline__ explicit GradientTile(const GradientWork& work) : GradientCells{work} {}
 
   __device__ __forceinline__ Quaternion* entry() const { return work.sweep.entries + work.own.number; }
 
   // Stores the rotations that the tile starts from and exports.
   __device__ __forceinline__ void orient() {
     __shared__ Quaternion prefix;
-    Program program = load<false>();
-    program.branch_chunks = 0;
+    const Run run = Run::of(work.own);
+    load<false>();
     const RotationCarry carry{work};
-    carry.prefetch(STATES_AHEAD);
-    place_spine(work, program.spine, rotations, carry);
-    place_branches(work, program, rotations, carry, prefix);
-    work.prefetch_tile(FETCHING_WARP);
+    place_spine(work, run, rotations, carry);
+    await_prefix(work, carry, prefix);
     __syncthreads();
     const Tile& tile = work.tile;
     if (threadIdx.x == 0 && tile.open > 0) *entry() = prefix;
@@ -55,7 +50,7 @@ class GradientTile {
   __device__ __forceinline__ void differentiate(const Carry& down) {
     __shared__ Quaternion prefix;
     __shared__ Vector later;
-    const Program program = load<true>();
+    load<true>();
 
     // One copy of the code serves both sums, which keeps the kernel near the size of the instruction cache. With
     // imports to add, that loop would spill registers.
@@ -63,71 +58,62 @@ class GradientTile {
     for (u32 scan = FORCES; scan <= TORQUES; ++scan) {
       const SumCarry up{work, scan};
       const bool passes_wrenches = work.tile.flags & Tile::PASSES_WRENCHES;
+      const Chunk mirrored = mirrored_run(work);
+      Run run;
+      Chunk ends;
+      if (scan == FORCES) run = Run::of(work.own), ends = work.run_ends();
+      __syncthreads();
       if constexpr (STAGED) add_imports(scan == FORCES ? &Wrench::force : &Wrench::torque);
-      const Chunk last_branches = program.last_branches(), run = mirrored_run(work);
       const JumpMoments jumps{scan == TORQUES && passes_wrenches, work.wrenches()};
       if (jumps.any) {
-        sum_branches<true>(program, last_branches, sums, jumps);
+        detail::out_of_line([jumps, sums = sums, branches = branches()] { sum_branches<true>(branches, branches.last(), sums, jumps); });
       } else {
-        sum_branches<false>(program, last_branches, sums, jumps);
+        sum_branches<false>(branches(), last_branches, sums, jumps);
       }
-      // Each spine's barrier also serves the other walk.
+      // The rotations' stages share the barriers of the forces'.
+      if (scan == FORCES) fold_run(run, rotations);
+      __syncthreads();
       if (scan == FORCES) {
-        place_spine(work, program.spine, rotations, down);
-      } else {
+        if (work.scans_ends()) {
+          const Aggregate<Quaternion> turn = scan_ends(ends, rotations);
+          if (lane_place() == WARP_SIZE - 1) down.publish(turn.value, turn.has_head);
+        }
+        down.prefetch();
+      }
+      up.prefetch();
+      sum_spine(up, mirrored, sums, jumps);
+      if (scan == FORCES) {
+        const Chunk first_branches = branches().first();
+        place_run(run, rotations);
+        work.prefetch_tile(THREADS / WARP_SIZE - 1);
         __syncthreads();
+        place_branches(branches(), first_branches, rotations);
+        last_branches = branches().last();
+        await_prefix(work, down, prefix);
       }
-      sum_spine(up, run, sums, jumps);
-      up.prefetch(STATES_AHEAD);
-      if (scan == FORCES) {
-        down.prefetch(STATES_AHEAD);
-        place_branches(work, program, rotations, down, prefix);
-        work.prefetch_tile(FETCHING_WARP);
-      }
+      marks = work.own.marks()[threadIdx.x];
       await_rest(up, later);
       __syncthreads();
       if (scan == TORQUES) break;
       if (passes_wrenches) anchor_moments(prefix, later);
       bond_moments(prefix, later);
-      __syncthreads();
     }
 
     const Anchor first_anchor = work.first_anchor();
     resolve_bonds(later);
-    resolve_anchors(work.with_rows(first_anchor), later);
+    resolve_anchors<STAGED>(work.with_rows(first_anchor), later);
   }
 
  private:
-  // A node's rotation, between the walk and the moments.
-  __device__ __forceinline__ Quaternion placed(Seat seat, const Quaternion& prefix) const {
-    const Quaternion own = rotations.load(seat.cell());
-    return seat.slot() < work.tile.open ? prefix * own : own;
-  }
-
-  // Of the gradient with respect to a node's frame.
-  __device__ __forceinline__ Vector column(u32 node, u32 which) const {
-    return constant(reinterpret_cast<const StoredRow*>(work.buffers.second)[4 * u64(work.place_of(node)) + which]).vector();
-  }
-
-  // Adds the torque that such a gradient puts on the node's own axes.
-  __device__ __forceinline__ Row with_own_torque(const Row& sum, u32 slot, const Quaternion& frame) const {
-    if (!FRAMES || slot >= work.tile.count) return sum;
-    const u32 node = work.node(slot);
-    if (!work.holds(node)) return sum;
-    const Vector x = frame.x_axis(), y = frame.y_axis();
-    return Row::of(add_cross(add_cross(add_cross(sum.vector(), x, column(node, 0)), y, column(node, 1)), cross(x, y), column(node, 2)), sum.w);
-  }
+  // It is made anew for each walk, so that no register holds it in between.
+  __device__ __forceinline__ Branches branches() const { return {work.own, THREADS}; }
 
   // Fills shared memory with local rotations, heads' frames and, if asked, each node's own force and length.
   template <bool WITH_FORCES>
-  __device__ __forceinline__ Program load() {
-    const Anchor anchor = work.first_anchor();
-    if (WITH_FORCES) marks = work.own.marks()[threadIdx.x];
-    seats = work.seats();
-    const Program program(work.own, THREADS);
-    Seats own_seats = seats;
+  __device__ __forceinline__ void load() {
+    AnchorRows anchor;
 #pragma unroll 1
-    for (u32 first = threadIdx.x; first < TILE; first += ROUND * THREADS, own_seats = own_seats.after(ROUND)) {
+    for (u32 first = threadIdx.x; first < TILE; first += ROUND * THREADS) {
       Row rows[ROUND];
       Vector forces[ROUND] = {};
       u32 own[ROUND];
@@ -137,6 +123,12 @@ class GradientTile {
         if (WITH_FORCES && work.holds(own[k])) forces[k] = FRAMES ? column(own[k], 3) : work.buffers.second_vector(work.place_of(own[k]));
       }
       work.rows().input(own, rows);
+      if (first < THREADS) {
+        seats = work.seats(), anchor = {work.first_anchor()};
+        if (WITH_FORCES) last_branches = branches().last();
+      }
+      if (first + ROUND * THREADS >= TILE) anchor = work.with_rows(anchor);
+      const Seats own_seats = seats.after(first / THREADS);
 #pragma unroll
       for (u32 k = 0, slot = first; WITH_FORCES && k < ROUND; ++k, slot += THREADS) {
         // With no length a root has no moment, and its torque is about itself.
@@ -146,53 +138,20 @@ class GradientTile {
       work.next_round(bends);
 #pragma unroll
       for (u32 k = 0; k < ROUND; ++k) {
-        rotations.rows.set_if(own_seats.is_bond(k), own_seats.cell<THREADS>(first, k), Row::of(bond_rotation(rows[k])));
         bends[SLOTS - ROUND + k] = Bend<>::of(rows[k]);
+        if (work.skips(own_seats, k)) break;
+        rotations.rows.set_if(own_seats.is_bond(k), own_seats.cell<THREADS>(first, k), Row::of(bond_rotation(rows[k])));
       }
     }
-    work.each_anchor(work.with_rows(anchor), [&](const AnchorRows& anchor) {
+    work.each_anchor(anchor, [&](const AnchorRows& anchor) {
       if (anchor.is_jump()) rotations.rows.set(anchor.seat.cell(), Row::of(rotation_from_vector(anchor.turn)));
     });
-    __syncthreads();
     if constexpr (STAGED) {
-      work.each_import([&](const Anchor& anchor) {
+      work.each_import([work = work, rotations = rotations](const Anchor& anchor) {
         const u32 cell = anchor.seat.cell();
         rotations.rows.set(cell, Row::of(work.exported()[anchor.import].rotation * rotations.load(cell)));
       });
     }
-    return program;
-  }
-
-  // A warp adds up the segments that hang from an export, in a fixed order.
-  __device__ __forceinline__ void add_imports(Vector Wrench::*part) const {
-    if (work.tile.exports == 0) return;
-#pragma unroll 1
-    for (u32 i = threadIdx.x / WARP_SIZE; i < work.tile.exports; i += THREADS / WARP_SIZE) {
-      const Export node = work.own.exports()[i];
-      Vector sum{};
-      for (u32 own = node.first_wrench + lane_place(); own < node.end_wrench; own += WARP_SIZE) sum = sum + work.wrenches()[own].*part;
-      sum = warp_segmented_scan(sum, 0, AddVectors{});
-      if (lane_place() == WARP_SIZE - 1) sums.set(node.seat.cell(), added(sums[node.seat.cell()], sum));
-    }
-    __syncthreads();
-  }
-
-  // Gives each anchor's wrench its force. A jump's force also gives its translation's derivative, and its moment.
-  __device__ __forceinline__ void anchor_moments(const Quaternion& prefix, const Vector& later) const {
-    work.each_anchor(work.with_rows(work.first_anchor()), [&](const AnchorRows& anchor) {
-      if (anchor.wrench == NONE) return;
-      const Seat seat = anchor.seat;
-      Wrench wrench{total(sums[seat.cell()], seat.is_carried(), later)};
-      if (anchor.is_jump()) {
-        const Quaternion own = placed(seat, prefix), parent = own * rotation_from_vector(anchor.turn).inverse();
-        work.rows().write(work.node(seat.slot()), Row::of(parent.inverse().rotate(wrench.force)));
-        wrench.torque = cross(parent.rotate(anchor.translation), wrench.force);
-        rotations.rows.set(seat.cell(), Row::of(own));
-        sums.set(seat.cell(), with_own_torque(JumpMoments::holding(anchor.wrench), seat.slot(), own));
-      }
-      work.wrenches()[anchor.wrench] = wrench;
-    });
-    __syncthreads();
   }
 
   // Puts the prefix before the open rotations, and turns each force and length into a moment and a pull. A root's force
@@ -244,45 +203,26 @@ class GradientTile {
     }
   }
 
-  // Completes each import's wrench, and writes the rotation rows.
-  __device__ __forceinline__ void resolve_anchors(const AnchorRows& first, const Vector& later) const {
-    work.each_anchor(first, [&](const AnchorRows& anchor) {
-      Vector torque = total(sums[anchor.seat.cell()], anchor.seat.is_carried(), later);
-      if (STAGED && anchor.import != NONE) work.wrenches()[anchor.wrench].torque = work.wrenches()[anchor.wrench].torque + torque;
-      if (!anchor.is_jump()) return;
-      // A root's torque is along the axes that it turns from, and from there the turn is the opposite one.
-      const bool is_root = anchor.wrench == NONE;
-      if (!is_root) torque = rotations.load(anchor.seat.cell()).inverse().rotate(torque);
-      work.rows().write(work.rotation_row(anchor), Row::of(turn_gradient(anchor.turn * Real(is_root ? -1 : 1), torque)));
-    });
-  }
-
-  // A subtree's sum, from its part in this tile and its part in later ones.
-  static __device__ __forceinline__ Vector total(const Row& sum, bool is_carried, const Vector& later) {
-    return is_carried ? sum.vector() + later : sum.vector();
-  }
-
-  const GradientWork& work;
-  const Rotations rotations;
-  // A force and a length, and later a moment and a pull. The vectors become subtrees' sums.
-  const SharedRows sums = rotations.rows.next();
   Bend<> bends[SLOTS] = {};
   Marks marks;
   Seats seats;
+  Chunk last_branches;
 };
 
 // Its blocks wait for later tiles. `launch.rs` sees to it that those always have room to start.
-extern "C" __global__ void __launch_bounds__(GRADIENT_THREADS, GRADIENT_BLOCKS) gradient(const Sweep sweep, const Buffers buffers) {
+extern "C" __global__ void __launch_bounds__(GRADIENT_THREADS, GRADIENT_BLOCKS)
+    gradient(const __grid_constant__ Sweep sweep, const __grid_constant__ Buffers buffers) {
   const auto work = GradientWork::draw(sweep, buffers);
   GradientTile<false>(work).differentiate(RotationCarry{work});
 }
 
-extern "C" __global__ void __launch_bounds__(GRADIENT_THREADS, GRADIENT_BLOCKS) orient(const Sweep sweep, const Buffers buffers) {
+extern "C" __global__ void __launch_bounds__(GRADIENT_THREADS, GRADIENT_BLOCKS)
+    orient(const __grid_constant__ Sweep sweep, const __grid_constant__ Buffers buffers) {
   GradientTile<true>(GradientWork::draw(sweep, buffers)).orient();
 }
 
 extern "C" __global__ void __launch_bounds__(GRADIENT_THREADS, GRADIENT_BLOCKS)
-    oriented_gradient(const Sweep sweep, const Buffers buffers) {
+    oriented_gradient(const __grid_constant__ Sweep sweep, const __grid_constant__ Buffers buffers) {
   const auto work = GradientWork::draw<Order::Reversed>(sweep, buffers);
   GradientTile<true> tile(work);
   if (threadIdx.x == 0) detail::prefetch(tile.entry());

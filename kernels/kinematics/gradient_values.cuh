@@ -37,7 +37,7 @@ using RotationCarry = Carry<GRADIENT_THREADS, Quaternion, CombineFrames<Rotation
 struct KnownRotation {
   const Quaternion* entry;
 
-  __device__ __forceinline__ void prefetch(int) const {}
+  __device__ __forceinline__ void prefetch() const {}
   __device__ __forceinline__ void publish(const Quaternion&, bool) const {}
   __device__ __forceinline__ Quaternion prefix() const { return *entry; }
 };

@@ -9,35 +9,34 @@ namespace kinscan::kinematics {
 template <u32 THREADS, class Open, class Closed>
 __device__ __forceinline__ void write_vectors(const Work<THREADS>& work, Seats seats, SharedRows room, Open moved, Closed vector) {
   const Tile& tile = work.tile;
-  // An ensemble's kernel is longer, and gains more from short code.
-  constexpr u32 AT_ONCE = ENSEMBLE ? 2 : Work<THREADS>::ROUND;
+  constexpr u32 ROUND = Work<THREADS>::ROUND;
   Scalar* const output = work.buffers.output + 3 * u64(work.place_of(0));
-  const u32 misaligned = misalignment(output), open = tile.open;
+  const u32 misaligned = misalignment(output), open = tile.open, count = tile.count;
   Scalar* const numbers = room.as<Scalar>() + misaligned;
   const auto line_up = [&](u32 slot, const Vector& own) {
     reinterpret_cast<StoredVector*>(numbers)[slot] = {result(own.x), result(own.y), result(own.z)};
   };
 #pragma unroll 1
-  for (u32 first = threadIdx.x; first < tile.count; first += AT_ONCE * THREADS, seats = seats.after(AT_ONCE)) {
+  for (u32 first = threadIdx.x; first < count; first += ROUND * THREADS, seats = seats.after(ROUND)) {
     // Any cell will do for a slot that has none, since nothing writes them now.
-    const auto cell = [&](u32 k) { return k < AT_ONCE - 1 || first + k * THREADS < TILE ? seats.cell<THREADS>(first, k) : 0; };
-    Vector found[AT_ONCE];
+    const auto cell = [&](u32 k) { return work.has_cell(first + k * THREADS, k) ? seats.cell<THREADS>(first, k) : 0; };
+    Vector found[ROUND];
 #pragma unroll
-    for (u32 k = 0; k < AT_ONCE; ++k) found[k] = vector(cell(k));
+    for (u32 k = 0; k < ROUND; ++k) found[k] = vector(cell(k));
     if (first < open) {
 #pragma unroll
-      for (u32 k = 0; k < AT_ONCE; ++k) {
+      for (u32 k = 0; k < ROUND; ++k) {
         const Vector own = moved(cell(k), found[k]);
         if (first + k * THREADS < open) found[k] = own;
       }
     }
 #pragma unroll
-    for (u32 k = 0; k < AT_ONCE; ++k) line_up(first + k * THREADS, found[k]);
+    for (u32 k = 0; k < ROUND; ++k) line_up(first + k * THREADS, found[k]);
   }
-  if (!work.is_gathered() && work.holds(tile.count - 1)) return store_values<THREADS>(numbers, output, 3 * tile.count, misaligned);
+  if (!work.is_gathered() && work.holds(count - 1)) return store_values<THREADS>(numbers, output, 3 * count, misaligned);
   __syncthreads();
 #pragma unroll 1
-  for (u32 i = threadIdx.x; i < 3 * tile.count; i += THREADS) {
+  for (u32 i = threadIdx.x; i < 3 * count; i += THREADS) {
     const u32 own = work.node(i / 3);
     if (work.holds(own)) work.buffers.output[3 * u64(work.place_of(own)) + i % 3] = numbers[i];
   }

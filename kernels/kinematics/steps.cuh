@@ -30,21 +30,37 @@ struct alignas(8) Chunk {
   static constexpr u32 STEPS = 4;
   u32 low, high;
 
-  __device__ __forceinline__ Step first() const { return {low & 0xffff}; }
   __device__ __forceinline__ Step operator[](u32 index) const { return {(index < 2 ? low : high) >> index % 2 * 16 & 0xffff}; }
 
+  __device__ __forceinline__ bool is_empty() const { return low == 0; }
+
+  // Without its first step.
+  __device__ __forceinline__ Chunk rest() const { return {__funnelshift_r(low, high, 16), high >> 16}; }
+
+  // Returns the last step.
   template <class Visit>
-  __device__ __forceinline__ void descend(Visit visit) const {
+  __device__ __forceinline__ Step descend(Visit visit) const {
+    Step step{};
 #pragma unroll 1
-    for (Chunk rest = *this; rest.low != 0; rest = {__funnelshift_r(rest.low, rest.high, 16), rest.high >> 16}) visit(rest.first());
+    for (Chunk left = *this; !left.is_empty(); left = left.rest()) visit(step = left[0]);
+    return step;
+  }
+
+  // Likewise, but the last step is not visited.
+  template <class Visit>
+  __device__ __forceinline__ Step descend_to_last(Visit visit) const {
+    Chunk left = *this;
+#pragma unroll 1
+    for (; left.low > 0xffff; left = left.rest()) visit(left[0]);
+    return {left.low};
   }
 
   template <class Visit>
   __device__ __forceinline__ void ascend(Visit visit) const {
-    Chunk rest = high == 0 ? Chunk{0, low} : *this;
-    if (rest.high >> 16 == 0) rest = rest.raised();
+    Chunk left = high == 0 ? Chunk{0, low} : *this;
+    if (left.high >> 16 == 0) left = left.raised();
 #pragma unroll 1
-    for (; rest.high != 0; rest = rest.raised()) visit(Step{rest.high >> 16});
+    for (; left.high != 0; left = left.raised()) visit(Step{left.high >> 16});
   }
 
  private:

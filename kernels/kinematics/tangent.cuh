@@ -85,10 +85,10 @@ struct Motions {
 using TangentWork = Work<TANGENT_THREADS>;
 
 // Fills shared memory with what each bonded node holds until it is placed, and with the motions of the anchors.
-__device__ __forceinline__ Program load_joints(const TangentWork& work, Seats seats, const Motions& motions) {
+__device__ __forceinline__ Run load_joints(const TangentWork& work, Seats seats, const Motions& motions) {
   constexpr u32 THREADS = TANGENT_THREADS, ROUND = TangentWork::ROUND;
   const Anchor first_anchor = work.first_anchor();
-  Program program;
+  Run run;
 #pragma unroll 1
   for (u32 first = threadIdx.x; first < TILE; first += ROUND * THREADS, seats = seats.after(ROUND)) {
     u32 nodes[ROUND];
@@ -97,7 +97,7 @@ __device__ __forceinline__ Program load_joints(const TangentWork& work, Seats se
     work.rows().input(nodes, rows);
 #pragma unroll
     for (u32 k = 0; k < ROUND; ++k) rates[k] = work.rows().second(nodes[k]);
-    if (first < THREADS) program = Program(work.own, THREADS);
+    if (first < THREADS) run = Run::of(work.own);
     work.wrap_angles(rows, seats);
 #pragma unroll
     for (u32 k = 0; k < ROUND; ++k) {
@@ -115,15 +115,15 @@ __device__ __forceinline__ Program load_joints(const TangentWork& work, Seats se
     motions.store(anchor.seat.cell(), {rotation_from_vector(anchor.turn), anchor.translation, turn_gradient(anchor.turn, turn_rate),
                                         work.rows().second(work.node(anchor.seat.slot())).vector()});
   });
-  __syncthreads();
-  work.each_import([&](const Anchor& anchor) {
+  work.each_import([=](const Anchor& anchor) {
     const Step step = anchor.step();
     motions.store(step.cell(), motions.advance(work.exported<Motion>()[anchor.import], step, motions.bond_at(step.cell())));
   });
-  return program;
+  return run;
 }
 
-extern "C" __global__ void __launch_bounds__(TANGENT_THREADS, TANGENT_BLOCKS) tangent(const Sweep sweep, const Buffers buffers) {
+extern "C" __global__ void __launch_bounds__(TANGENT_THREADS, TANGENT_BLOCKS)
+    tangent(const __grid_constant__ Sweep sweep, const __grid_constant__ Buffers buffers) {
   const auto work = TangentWork::draw(sweep, buffers);
   const Tile& tile = work.tile;
   const Seats seats = work.seats();
@@ -131,12 +131,12 @@ extern "C" __global__ void __launch_bounds__(TANGENT_THREADS, TANGENT_BLOCKS) ta
   const Carry<TANGENT_THREADS, Motion, CombineFrames<Motions>> carry{work};
 
   __shared__ Motion prefix;
-  carry.prefetch(96);
-  const Program program = load_joints(work, seats, motions);
-  place_spine(work, program.spine, motions, carry);
-  __syncthreads();
-  place_branches(work, program, motions, carry, prefix);
-  work.prefetch_tile(TANGENT_THREADS / WARP_SIZE / 2);
+  const Run run = load_joints(work, seats, motions);
+  const Branches branches(work.own, TANGENT_THREADS);
+  const Chunk first_branches = branches.first();
+  place_spine(work, run, motions, carry);
+  place_branches(branches, first_branches, motions);
+  await_prefix(work, carry, prefix);
   __syncthreads();
 
   const auto placed = [&](Seat seat) {

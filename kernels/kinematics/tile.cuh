@@ -40,13 +40,14 @@ struct alignas(8) Anchor {
 
 // Four bits for each of one thread's slots. Three turn the slot into its cell, and the last says that it holds a bond.
 struct Seats {
+  static constexpr u32 BOND = 8;
   u32 bits;
 
   // The same without the first `count` slots.
   __device__ __forceinline__ Seats after(u32 count) const { return {bits >> 4 * count}; }
 
   // False for a root or jump, and for a slot past the last node.
-  __device__ __forceinline__ bool is_bond(u32 k) const { return bits & 8 << 4 * k; }
+  __device__ __forceinline__ bool is_bond(u32 k) const { return bits & BOND << 4 * k; }
 
   // The cell of the thread's slot number `k`, which is `first + k * THREADS`.
   template <u32 THREADS>
@@ -86,11 +87,9 @@ struct alignas(16) Tile {
   u32 first;
   u16 count;
   u8 flags;
-  // The first warps share out the spine, with one line each.
-  u8 spine_warps;
-  // A byte for each warp: how many lines of branches it has. They count from the last warp back, since it has the least
-  // spine and so takes the longest branches. Together they are less than 256.
-  u32 branch_lines;
+  // Where the spine's lines end, and then each warp's lines of branches. The first warps share out the spine, with one line
+  // each. The branches count from the last warp back, since it has the least spine and so takes the longest.
+  u8 line_ends[5];
   // Where its data is in its part, in DATA_UNITs.
   u32 data;
   // Its first export's number in its part.
@@ -103,15 +102,7 @@ struct alignas(16) Tile {
 
   __device__ __forceinline__ bool is_continued() const { return flags & CONTINUED; }
 
-  __device__ __forceinline__ u32 branch_lines_of(u32 warp) const { return u64(branch_lines) >> 8 * warp & 255; }
-
-  // `warp` is at most 4. The product puts in each byte the sum of the counts up to its own, since no sum carries. Moved
-  // up a byte, each holds the sum of those before it.
-  __device__ __forceinline__ u32 lines_before(u32 warp) const {
-    return spine_warps + (u64(branch_lines * 0x01010101u) << 8 >> 8 * warp & 255);
-  }
-
-  __device__ __forceinline__ u32 spine_threads() const { return spine_warps * WARP_SIZE; }
+  __device__ __forceinline__ u32 spine_threads() const { return line_ends[0] * WARP_SIZE; }
 };
 
 // A tile as it stands in one launch. `join` in members.cuh writes these.
@@ -132,52 +123,59 @@ struct alignas(16) Assignment {
 
   __device__ __forceinline__ Constant<Marks> marks() const { return {data}; }
   __device__ __forceinline__ Constant<Seats> seats() const { return {(marks() + GRADIENT_THREADS).address}; }
-  __device__ __forceinline__ Constant<Chunk> chunks() const { return {(seats() + GRADIENT_THREADS).address}; }
+  __device__ __forceinline__ Constant<Chunk> run_ends() const { return {(seats() + GRADIENT_THREADS).address}; }
+  __device__ __forceinline__ Constant<Chunk> chunks() const { return run_ends() + WARP_SIZE; }
   __device__ __forceinline__ Constant<Anchor> anchors() const { return {data + tile.anchors_at * LIST_UNIT}; }
   __device__ __forceinline__ Constant<Export> exports() const { return {data + tile.exports_at * LIST_UNIT}; }
   __device__ __forceinline__ Constant<u32> nodes() const { return {data + tile.nodes_at * LIST_UNIT}; }
 };
 
-// One thread's steps. The first are fetched at once, so that they arrive with the rows.
-struct Program {
-  Chunk spine{}, first_branches{};
-  Constant<Chunk> branches;
-  u32 branch_chunks = 0;
+// One thread's run of the spine.
+struct Run {
+  Chunk steps;
+  // The last step of the thread before.
+  Step before;
 
-  Program() = default;
+  static __device__ __forceinline__ Run of(const Assignment& own) {
+    if (threadIdx.x >= own.tile.spine_threads()) return {};
+    const Constant<Chunk> chunk = own.chunks() + threadIdx.x;
+    return {chunk[0], {Constant<u16>{chunk.address - sizeof(u16)}[0]}};
+  }
+};
 
-  __device__ __forceinline__ Program(const Assignment& own, u32 threads) {
-    const Tile& tile = own.tile;
-    const u32 warp = threadIdx.x / WARP_SIZE, from_last = threads / WARP_SIZE - 1 - warp;
-    branches = own.chunks() + (tile.lines_before(from_last) * WARP_SIZE + threadIdx.x % WARP_SIZE);
-    branch_chunks = tile.branch_lines_of(from_last);
-    if (warp < tile.spine_warps) spine = own.chunks()[threadIdx.x];
-    if (branch_chunks > 0) first_branches = branches[0];
+// One thread's chunks of the branches.
+struct Branches {
+  Constant<Chunk> chunks;
+  u32 count;
+
+  __device__ __forceinline__ Branches(const Assignment& own, u32 threads) {
+    const u8* const ends = own.tile.line_ends + (threads - 1 - threadIdx.x) / WARP_SIZE;
+    chunks = own.chunks() + (ends[0] * WARP_SIZE + threadIdx.x % WARP_SIZE);
+    count = ends[1] - ends[0];
   }
 
-  // Visits the steps of this thread's branches, parents first.
+  // A walk is given the chunk that it starts with, so that the caller can fetch it early.
+  __device__ __forceinline__ Chunk first() const { return count > 0 ? chunks[0] : Chunk{}; }
+  __device__ __forceinline__ Chunk last() const { return count > 0 ? chunks[(count - 1) * WARP_SIZE] : Chunk{}; }
+
+  // Visits the steps, parents first.
   template <class Visit>
-  __device__ __forceinline__ void descend(Visit visit) const {
-    Chunk next = first_branches;
+  __device__ __forceinline__ void descend(Chunk next, Visit visit) const {
 #pragma unroll 1
-    for (u32 index = 1; index <= branch_chunks; ++index) {
+    for (u32 index = 1; index <= count; ++index) {
       const Chunk chunk = next;
-      if (index < branch_chunks) next = branches[index * WARP_SIZE];
+      if (index < count) next = chunks[index * WARP_SIZE];
       chunk.descend(visit);
     }
   }
 
-  __device__ __forceinline__ Chunk last_branches() const {
-    return branch_chunks > 0 ? branches[(branch_chunks - 1) * WARP_SIZE] : Chunk{};
-  }
-
-  // Visits them backwards, from the last chunk.
+  // Visits them backwards.
   template <class Visit>
   __device__ __forceinline__ void ascend(Chunk next, Visit visit) const {
 #pragma unroll 1
-    for (u32 left = branch_chunks; left > 0; --left) {
+    for (u32 left = count; left > 0; --left) {
       const Chunk chunk = next;
-      if (left > 1) next = branches[(left - 2) * WARP_SIZE];
+      if (left > 1) next = chunks[(left - 2) * WARP_SIZE];
       chunk.ascend(visit);
     }
   }

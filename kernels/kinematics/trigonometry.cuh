@@ -93,6 +93,26 @@ __device__ __forceinline__ Dual<T> arctangent(Dual<T> y, Dual<T> x) {
   return {arctangent(y.value, x.value), (x.value * y.rate - y.value * x.rate) / (x.value * x.value + y.value * y.value)};
 }
 
+// The angles of a few bonds.
+template <u32 COUNT>
+struct BondAngles {
+  struct Angles {
+    Real angle, torsion, offset;
+  } of[COUNT];
+
+  // Torsions are what callers change, so the others are tested first.
+  __device__ __forceinline__ BondAngles all_wrapped() const {
+    BondAngles found = *this;
+    bool is_outside = false;
+#pragma unroll
+    for (Angles& own : found.of) own.torsion = wrapped(own.torsion), is_outside |= fmax(fabs(own.angle), fabs(own.offset)) > Real(PI);
+    if (!is_outside) return found;
+#pragma unroll
+    for (Angles& own : found.of) own.angle = wrapped(own.angle), own.offset = wrapped(own.offset);
+    return found;
+  }
+};
+
 // Rx(offset) · Rz(π − angle) · Rx(torsion), from a wrapped row.
 __device__ __forceinline__ Quaternion bond_rotation(const Row& row) {
   const auto [straight, bent] = half_sin_cos(row.y);
@@ -109,10 +129,12 @@ __device__ __forceinline__ SineCosineOf<T> half_sinc_cos(T square) {
   if (square <= T(PI * PI)) {
     return {T(0.5) + square * polynomial(square, KINSCAN_HALF_SINE), T(1) + square * polynomial(square, KINSCAN_HALF_COSINE)};
   }
-  if (isinf(square)) return {0, 1};
-  const T inverse = rsqrt(square), rough = square * inverse;
-  const auto [sine, cosine] = half_sin_cos(wrapped(fma(fma(-rough, rough, square), T(0.5) * inverse, rough)));
-  return {sine * inverse, cosine};
+  return detail::out_of_line([=]() -> SineCosineOf<T> {
+    if (isinf(square)) return {0, 1};
+    const T inverse = rsqrt(square), rough = square * inverse;
+    const auto [sine, cosine] = half_sin_cos(wrapped(fma(fma(-rough, rough, square), T(0.5) * inverse, rough)));
+    return {sine * inverse, cosine};
+  });
 }
 
 // The rotation by |turn| about `turn`.

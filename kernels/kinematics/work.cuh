@@ -22,8 +22,8 @@ struct Sweep {
   u32 places;
   // A block fetches into L2 the inputs of the tile whose number is this much higher.
   int lookahead;
-  // In an ensemble: a group's tiles in this launch, and each one's share of the group's values.
-  u32 tiles_per_group, values_per_tile;
+  // In an ensemble, a tile's average share of the values, times 2¹⁶.
+  u64 values_per_tile;
 };
 
 // The tile that a block has drawn. It lives in shared memory, where it costs no registers.
@@ -44,9 +44,13 @@ struct Work {
   static constexpr u32 SLOTS = (TILE + THREADS - 1) / THREADS, ROUND = 4;
   static_assert(SLOTS % ROUND == 0 && TILE % WARP_SIZE == 0);
 
-  // Whether shared memory has a cell for `slot`, which is the thread's slot number `k` or one a round later. It has one
-  // for most slots past the tile's last node too, so those need no test.
-  static __device__ __forceinline__ bool has_cell(u32 slot, u32 k) { return TILE % THREADS == 0 || k % ROUND < ROUND - 1 || slot < TILE; }
+  // Whether shared memory has a cell for `slot`, which is number `k` of its round. It has one for most slots past the
+  // tile's last node too, so only the last of a round needs a test.
+  static __device__ __forceinline__ bool has_cell(u32 slot, u32 k) { return TILE % THREADS == 0 || k < ROUND - 1 || slot < TILE; }
+
+  // Whether slot `k` of a round can be left out, since it holds no bond. The tile ends before the last warp's last slot,
+  // so only that number is worth a branch.
+  static __device__ __forceinline__ bool skips(Seats seats, u32 k) { return k == ROUND - 1 && !seats.is_bond(k); }
 
   const Sweep& sweep;
   const Buffers& buffers;
@@ -83,8 +87,8 @@ struct Work {
   __device__ __forceinline__ u32 place_of(u32 node) const { return tile.first + node; }
 
   // The part's first export and first wrench.
-  template <class Frame = Pose>
-  __device__ __forceinline__ Frame* exported() const { return static_cast<Frame*>(sweep.exported) + own.first_export; }
+  template <class Value = Pose>
+  __device__ __forceinline__ Value* exported() const { return static_cast<Value*>(sweep.exported) + own.first_export; }
   __device__ __forceinline__ Wrench* wrenches() const { return sweep.wrenches + own.first_wrench; }
 
   __device__ __forceinline__ u32 rotation_row(const Anchor& anchor) const { return own.first_rotation + anchor.rotation_row; }
@@ -92,6 +96,10 @@ struct Work {
   __device__ __forceinline__ Rows rows() const { return {buffers, own.first_row, own.first_value}; }
 
   __device__ __forceinline__ Seats seats() const { return own.seats()[threadIdx.x]; }
+
+  // The last warp scans the runs' ends, since it has the least of the spine.
+  __device__ __forceinline__ bool scans_ends() const { return threadIdx.x >= THREADS - WARP_SIZE; }
+  __device__ __forceinline__ Chunk run_ends() const { return scans_ends() ? own.run_ends()[lane_place()] : Chunk{}; }
 
   // The nodes in this thread's slots, from `first` on. Slots past the tile's end repeat its last node, which is cheaper
   // than a branch for each.
@@ -115,33 +123,31 @@ struct Work {
     for (u32 k = WIDTH; k < SLOTS; ++k) items[k - WIDTH] = items[k];
   }
 
-  // Brings the angles of a round's bonds into [−π, π]. One test serves for many, since they mostly are. Torsions have a
-  // test of their own, since they are what callers change.
+  // Brings the angles of a round's bonds into [−π, π]. One test serves for them all, since they mostly are.
   static __device__ __forceinline__ void wrap_angles(Row* rows, Seats seats) {
-    const auto is_outside = [&](bool torsions_count) {
-      bool any = false;
+    u32 outside = 0;
+    BondAngles<ROUND> round;
 #pragma unroll
-      for (u32 k = 0; k < ROUND; ++k) {
-        const Real widest = fmax(fabs(rows[k].y), fabs(rows[k].w));
-        any |= seats.is_bond(k) & (torsions_count ? fmax(widest, fabs(rows[k].z)) : widest) > Real(PI);
-      }
-      return any;
-    };
-    if (!is_outside(true)) return;
+    for (u32 k = 0; k < ROUND; ++k) {
+      if (fmax(fmax(fabs(rows[k].y), fabs(rows[k].z)), fabs(rows[k].w)) > Real(PI)) outside |= Seats::BOND << 4 * k;
+      round.of[k] = {rows[k].y, rows[k].z, rows[k].w};
+    }
+    if ((outside & seats.bits) == 0) return;
+    round = detail::out_of_line([round] { return round.all_wrapped(); });
 #pragma unroll
-    for (u32 k = 0; k < ROUND; ++k) rows[k].z = wrapped(rows[k].z);
-    if (!is_outside(false)) return;
-#pragma unroll
-    for (u32 k = 0; k < ROUND; ++k) rows[k].y = wrapped(rows[k].y), rows[k].w = wrapped(rows[k].w);
+    for (u32 k = 0; k < ROUND; ++k) rows[k] = {rows[k].x, round.of[k].angle, round.of[k].torsion, round.of[k].offset};
   }
+
+  // Anchors are shared out from the last thread back, since the last warp has the fewest nodes.
+  static __device__ __forceinline__ u32 anchor_place() { return THREADS - 1 - threadIdx.x; }
 
   // This thread's first anchor. It and then its rows each take a trip to memory, so both are asked for early.
   __device__ __forceinline__ Anchor first_anchor() const {
-    return threadIdx.x < tile.anchors ? own.anchors()[threadIdx.x] : Anchor{{0}, NONE};
+    return anchor_place() < tile.anchors ? own.anchors()[anchor_place()] : Anchor{{0}, NONE};
   }
 
   __device__ __forceinline__ AnchorRows with_rows(const Anchor& anchor) const {
-    if (anchor.rotation_row == NONE) return {anchor};
+    if (!anchor.is_jump()) return {anchor};
     return {anchor, rows().input(node(anchor.seat.slot())).vector(), rows().input(rotation_row(anchor)).vector()};
   }
 
@@ -149,21 +155,25 @@ struct Work {
   template <class Visit>
   __device__ __forceinline__ void each_anchor(AnchorRows first, Visit visit) const {
 #pragma unroll 1
-    for (u32 i = threadIdx.x; i < tile.anchors;) {
+    for (u32 i = anchor_place(); i < tile.anchors;) {
       visit(first);
-      if ((i += THREADS) < tile.anchors) first = with_rows(own.anchors()[i]);
+      if ((i += THREADS) < tile.anchors) first = detail::out_of_line([i, *this] { return with_rows(own.anchors()[i]); });
     }
   }
 
-  // Calls `visit(anchor)` for this thread's share of those that hang from an export. All threads call this, and see
-  // what the others have stored on return.
+  // Holds a barrier, and then calls `visit(anchor)` for this thread's share of those that hang from an export. All
+  // threads call this, and see what the others have stored on return.
   template <class Visit>
   __device__ __forceinline__ void each_import(Visit visit) const {
-    if (!(tile.flags & Tile::IMPORTS)) return;
+    const bool imports = tile.flags & Tile::IMPORTS;
+    __syncthreads();
+    if (!imports) return;
+    detail::out_of_line([=, *this] {
 #pragma unroll 1
-    for (u32 i = threadIdx.x; i < tile.anchors; i += THREADS) {
-      if (const Anchor anchor = own.anchors()[i]; anchor.import != NONE) visit(anchor);
-    }
+      for (u32 i = threadIdx.x; i < tile.anchors; i += THREADS) {
+        if (const Anchor anchor = own.anchors()[i]; anchor.import != NONE) visit(anchor);
+      }
+    });
     __syncthreads();
   }
 
@@ -182,7 +192,7 @@ struct Work {
     u32 count = ahead.tile.count * width;
     bool is_wanted = !(ahead.tile.flags & Tile::GATHERED) && buffers.holds(ahead.tile.first + ahead.tile.count - 1);
     if (ENSEMBLE && !is_forces) {
-      first = ahead.first_value + later % sweep.tiles_per_group * sweep.values_per_tile, count = sweep.values_per_tile;
+      first = later * sweep.values_per_tile >> 16, count = sweep.values_per_tile >> 16;
       is_wanted = first + count <= buffers.value_count;
     }
     // An ensemble's plan is shared by all groups, and so in L2 already. Only the gradient reads the marks.

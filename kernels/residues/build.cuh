@@ -60,9 +60,10 @@ __device__ __forceinline__ void build(const Arguments& arguments, const TileScra
     const auto compose = [](const Pose& earlier, const Pose& later) {
       return Pose{(earlier.rotation * later.rotation).renormalised(), earlier.position + earlier.rotation.rotate(later.position)};
     };
-    frame = Frame::of(chain.scan(residue.step(arguments), !residue.follows, compose).inclusive);
+    const Pose pose = chain.scan(residue.step(arguments), !residue.follows, compose).inclusive;
+    frame = Frame::of(pose.rotation, pose.position);
   } else {
-    frame = Frame::load(arguments.inputs.frames, residue.index);
+    frame = load_frame(arguments.inputs.frames, residue.index);
   }
 
   auto& staging = stagings[warp_in_block()];
@@ -71,7 +72,7 @@ __device__ __forceinline__ void build(const Arguments& arguments, const TileScra
   const auto put_group = [&](u32 group, const Frame& own) {
     if (!GROUPS || lane_place() >= chunk.count) return;
     const Frame identity{{1, 0, 0}, {0, 1, 0}, {0, 0, 1}, {}};
-    (residue.present ? own : identity).store(arguments.outputs.groups, u64(residue.index) * GROUP_COUNT + group, 1);
+    store_frame(residue.present ? own : identity, arguments.outputs.groups, u64(residue.index) * GROUP_COUNT + group, 1);
   };
   place_atoms(residue, frame, [&](u32 place, const Vector& position) { set_atom(row, place, position); }, put_group);
   staging.store(target, chunk.count * ATOM_NUMBERS);

@@ -134,8 +134,8 @@ __device__ __forceinline__ void build_gradient(const Arguments& arguments, const
   const Real* const forces = staging.start_loading(arguments.inputs.positions, u64(arguments.residue_count) * ATOM_NUMBERS,
                                                    u64(chunk.first) * ATOM_NUMBERS, chunk.count * ATOM_NUMBERS);
   const Residue residue(arguments, chunk);
-  const Frame frame = CHAINED ? Frame::of({arguments.rotations[residue.index].quaternion(), {}})
-                              : Frame::load(arguments.inputs.frames, residue.index);
+  const Frame frame = CHAINED ? Frame::of(arguments.rotations[residue.index].quaternion(), {})
+                              : load_frame(arguments.inputs.frames, residue.index);
   const ChainScan<Wrench, Order::Reversed> chain(arguments, scratch, ticket, chunk);
   if (CHAINED) {
     chunk.prefetch_inputs(arguments, -AHEAD);
@@ -146,13 +146,13 @@ __device__ __forceinline__ void build_gradient(const Arguments& arguments, const
   staging.await();
   Derivatives derivatives{};
   const auto force_at = [&](u32 place) { return atom_at(forces + lane_place() * ATOM_NUMBERS, place); };
-  const auto group_gradient = [&](u32 group) { return Frame::load(arguments.inputs.groups, u64(residue.index) * GROUP_COUNT + group); };
+  const auto group_gradient = [&](u32 group) { return load_frame(arguments.inputs.groups, u64(residue.index) * GROUP_COUNT + group); };
   Frame gradient = pull_back(residue, frame, force_at, group_gradient, derivatives);
   if (!residue.present) gradient = {}, derivatives = {};
   if (CHAINED) pull_chain(arguments, chain, residue, frame, gradient, derivatives);
 
   if (lane_place() < chunk.count) {
-    if (!CHAINED && arguments.outputs.frames) gradient.store(arguments.outputs.frames, residue.index, 0);
+    if (!CHAINED && arguments.outputs.frames) store_frame(gradient, arguments.outputs.frames, residue.index, 0);
 #pragma unroll
     for (u32 bond = 0; GEOMETRY && bond < BONDS; ++bond) {
       const u64 at = u64(residue.index) * BONDS + bond;

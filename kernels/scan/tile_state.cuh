@@ -31,6 +31,16 @@ struct KeptPrefix {
   __device__ __forceinline__ void clear() { group = 0; }
 };
 
+// Where the code for groups goes. Only segments of more than 31 tiles need much of it, so a kernel that seldom has those
+// can keep it out of line.
+enum class Groups { Inline, OutOfLine };
+
+template <Groups GROUPS, class Work>
+__device__ __forceinline__ auto for_groups(Work work) {
+  if constexpr (GROUPS == Groups::OutOfLine) return out_of_line(work);
+  else return work();
+}
+
 }  // namespace detail
 
 // One chain of tiles in a `TileScratch`. Every 64-bit word has a tag that says whether it has been written,
@@ -50,10 +60,11 @@ class TileState {
 
   // One thread of every tile calls this, once. `aggregate` runs from the tile's last head, or from its
   // start if it has none, to its end. Tile 0 always counts as having a head.
+  template <detail::Groups GROUPS = detail::Groups::Inline>
   __device__ __forceinline__ void publish(u32 tile, const T& aggregate, bool has_head) const {
     const bool closed = has_head || tile == 0;
     write(tile, aggregate, closed);
-    if (closed && tile % GROUP == GROUP - 1) write(tiles + tile / GROUP, aggregate, true);
+    if (closed && tile % GROUP == GROUP - 1) detail::for_groups<GROUPS>([=, *this] { write(tiles + tile / GROUP, aggregate, true); });
   }
 
   // Brings the state of the tile `distance` further on into L2. A launch that streams more data than L2
@@ -78,7 +89,7 @@ class TileState {
   // tile 0. All lanes of one warp call it, after the tile's `publish`, and all get the result.
   //
   // A tile with a head may skip this call. A tile without one must make it, as later tiles rely on it.
-  template <class Combine>
+  template <detail::Groups GROUPS = detail::Groups::Inline, class Combine>
   __device__ __forceinline__ T prefix(u32 tile, Combine combine, detail::KeptPrefix<T>* kept = nullptr) const {
     // Lane 30 reads the tile before, and ends with the prefix. Lane 31 reads this tile if it ends a
     // group, and ends with the group's aggregate.
@@ -94,14 +105,17 @@ class TileState {
     const u32 first = found_head ? detail::highest_bit(closed & ~OWN_BIT) : OWN - place;
     value = warp_segmented_scan(value, detail::bits_through(first) | (owes_group ? 0 : OWN_BIT), combine);
 
-    const bool completes_group = found_head || group % GROUP != GROUP - 1;
-    if (owes_group && completes_group && lane == OWN) write(tiles + group, value, found_head);
-    if (!found_head) {
+    auto with_groups = [=, *this]() mutable {
+      const bool completes_group = found_head || group % GROUP != GROUP - 1;
+      if (owes_group && completes_group && lane == OWN) write(tiles + group, value, found_head);
+      if (found_head) return value;
       const T earlier_groups = group_prefix(group, combine, kept);
       const bool holds_value = lane == OWN ? owes_group : lane == BEFORE && place > 0;
       value = holds_value ? combine(earlier_groups, value) : earlier_groups;
       if (owes_group && !completes_group && lane == OWN) write(tiles + group, value, true);
-    }
+      return value;
+    };
+    if (owes_group || !found_head) value = detail::for_groups<GROUPS>(with_groups);
     return shuffle(value, BEFORE);
   }
 

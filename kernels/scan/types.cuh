@@ -36,6 +36,13 @@ __device__ __forceinline__ u32 bits_through(u32 last) { return ALL_LANES >> (31 
 // The lowest `count` bits, or all 32 if `count` is more than that.
 __device__ __forceinline__ u32 bits_below(u32 count) { return __funnelshift_lc(ALL_LANES, 0, count); }
 
+// Calls `rare()`, whose code is put after the kernel's. That leaves the usual path in one piece, which suits the
+// instruction cache. What `rare` captures by reference has to live in local memory, so it should capture copies.
+template <class Rare>
+__device__ __noinline__ auto out_of_line(Rare rare) {
+  return rare();
+}
+
 // A value as 32-bit words, the last filled up with zeros.
 template <class T>
 struct Words {

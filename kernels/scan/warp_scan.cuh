@@ -50,7 +50,7 @@ __device__ __forceinline__ T warp_segmented_scan(T value, u32 heads, Combine com
   const u32 own_bit = 1u << lane_place<ORDER>();
   // The lanes whose segment reaches at least `distance` places back.
   u32 reaching = ~heads & ~1u;
-#pragma unroll(sizeof(T) < 16 ? 5 : 1)
+#pragma unroll(sizeof(T) <= 8 ? 5 : 1)
   for (u32 distance = 1; distance < WARP_SIZE; distance *= 2) {
     if (reaching == 0) break;
     T earlier = shuffle_from_earlier<ORDER>(value, distance);

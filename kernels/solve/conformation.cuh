@@ -61,15 +61,15 @@ struct Conformation {
         points(scratch, SLOTS * chain.count),
         wrenches(scratch, 3 * chain.count) {}
 
-  __device__ Turn turn(u32 value) const { return Turn::of(values[value]); }
+  __device__ Turn turn(u32 value) const { return turn_of(values[value]); }
   __device__ Vector point(u32 residue, u32 slot) const { return points[SLOTS * residue + slot]; }
 
   __device__ Frame after(const Frame& frame, u32 atom) const {
-    return frame.next(turn(2 * atom + 1), chain.length(atom), turn(2 * atom + 2));
+    return next_frame(frame, turn(2 * atom + 1), chain.length(atom), turn(2 * atom + 2));
   }
 
   __device__ Frame before(const Frame& frame, u32 atom) const {
-    return frame.previous(turn(2 * atom - 1), chain.length(atom - 1), turn(2 * atom));
+    return previous_frame(frame, turn(2 * atom - 1), chain.length(atom - 1), turn(2 * atom));
   }
 
   // Sets the frames from the values.
@@ -85,7 +85,7 @@ struct Conformation {
       if (step == joint) continue;
       const u32 bond = is_first ? atom : atom - 1;
       const Turn torsion = turn(2 * bond + 1), bend = turn(2 * bond + 2);
-      frame = is_first ? frame.next(torsion, chain.length(bond), bend) : frame.previous(torsion, chain.length(bond), bend);
+      frame = is_first ? next_frame(frame, torsion, chain.length(bond), bend) : previous_frame(frame, torsion, chain.length(bond), bend);
     }
     tip = frame;
   }
@@ -100,7 +100,7 @@ struct Conformation {
         if (!residue.places(slot)) continue;
         Vector local = residue.points[slot];
         if (slot == SG) {
-          const auto [cosine, sine] = turn(6 * chain.count + index);
+          const auto [sine, cosine] = turn(6 * chain.count + index);
           local = local + residue.swing[0] * cosine + residue.swing[1] * sine;
         }
         points.set(SLOTS * index + slot, own[carrier(slot)].point(local));

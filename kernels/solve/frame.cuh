@@ -25,36 +25,25 @@ struct Spatial {
 
 __device__ inline float dot(Spatial a, Spatial b) { return dot(a.angular, b.angular) + dot(a.linear, b.linear); }
 
-struct Turn {
-  float cosine, sine;
+using Turn = kinematics::SineCosineOf<float>;
 
-  // Within half a turn of 0, the card's own functions are good to 4e-7.
-  static __device__ Turn of(float angle) {
-    const float near = kinematics::wrapped(angle);
-    return {__cosf(near), __sinf(near)};
-  }
-};
+// Within half a turn of 0, the card's own functions are good to 4e-7.
+__device__ inline Turn turn_of(float angle) {
+  const float near = kinematics::wrapped(angle);
+  return {__sinf(near), __cosf(near)};
+}
 
-struct Frame {
-  Vector x, y, z, origin;
+using Frame = kinematics::FrameOf<float>;
 
-  __device__ Vector vector(Vector local) const { return x * local.x + y * local.y + z * local.z; }
-  __device__ Vector point(Vector local) const { return origin + vector(local); }
+// The next atom's frame.
+__device__ inline Frame next_frame(const Frame& frame, Turn torsion, float length, Turn bend) {
+  return frame.advanced(length).twisted(torsion).bent(bend);
+}
 
-  // The next atom's frame.
-  __device__ Frame next(Turn torsion, float length, Turn bend) const {
-    const Vector turned = y * torsion.cosine + z * torsion.sine;
-    return {x * bend.cosine + turned * bend.sine, turned * bend.cosine - x * bend.sine,
-            z * torsion.cosine - y * torsion.sine, origin + x * length};
-  }
-
-  // The inverse of `next`.
-  __device__ Frame previous(Turn torsion, float length, Turn bend) const {
-    const Vector along = x * bend.cosine - y * bend.sine, turned = y * bend.cosine + x * bend.sine;
-    return {along, turned * torsion.cosine - z * torsion.sine, z * torsion.cosine + turned * torsion.sine,
-            origin - along * length};
-  }
-};
+// The inverse of `next_frame`.
+__device__ inline Frame previous_frame(const Frame& frame, Turn torsion, float length, Turn bend) {
+  return frame.bent(reversed(bend)).twisted(reversed(torsion)).advanced(-length);
+}
 
 // SplitMix64.
 struct Random {

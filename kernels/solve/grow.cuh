@@ -128,7 +128,7 @@ __device__ inline void regrow(Conformation& own, Window window, u32 arms, Random
   const float length = chain.length(3 * middle), straight = own.turn(6 * middle + 2).cosine;
   for (u32 other = 0; other < backs; ++other) {
     const Tip tip = grow<false>(own, window, end, start.origin, back_seed, other);
-    const Frame back = tip.frame.previous({1, 0}, chain.length(3 * middle + 1), own.turn(6 * middle + 4));
+    const Frame back = previous_frame(tip.frame, {0, 1}, chain.length(3 * middle + 1), own.turn(6 * middle + 4));
     for (u32 one = 0; one < fronts; ++one) {
       const Frame& front = tips[one].frame;
       float cost = ARM_COST * (tip.score + tips[one].score);
@@ -143,7 +143,7 @@ __device__ inline void regrow(Conformation& own, Window window, u32 arms, Random
         is_allowed = chain.maps.allows(map, near);
         Pair unused;
         const float surprise = is_allowed ? chain.maps.surprise(map, near, unused) : OUTLIER;
-        cost += SURPRISE_COST * surprise + 2 * BEND_COST * (1 - Turn::of(near.phi - phi).cosine);
+        cost += SURPRISE_COST * surprise + 2 * BEND_COST * (1 - turn_of(near.phi - phi).cosine);
       }
       if (cost < least) {
         least = cost;

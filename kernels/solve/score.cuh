@@ -34,7 +34,7 @@ __device__ inline void push(const Conformation& own, u32 index, u32 slot, Vector
   if (residue.places(slot)) own.wrenches.add(3 * index + carrier(slot), wrench(own.point(index, slot), slope));
   if (slot == SG) {
     const u32 value = 6 * own.chain.count + index;
-    const auto [cosine, sine] = own.turn(value);
+    const auto [sine, cosine] = own.turn(value);
     own.slopes.add(value, dot(own.frames[3 * index + 1].vector(residue.swing[1] * cosine - residue.swing[0] * sine), slope));
   }
 }
@@ -175,7 +175,7 @@ __device__ inline float score(const Conformation& own, float& riding) {
     own.slopes.add(6 * index + PHI, slopes.phi);
     own.slopes.add(6 * index + PSI, slopes.psi);
     if (residue.places(SG)) {
-      const auto [cosine, sine] = Turn::of(3 * own.values[6 * chain.count + index]);
+      const auto [sine, cosine] = turn_of(3 * own.values[6 * chain.count + index]);
       score += ECLIPSE * (1 + cosine) + chain.field.score(own.point(index, SG), residue.kinds[SG], slope);
       own.slopes.add(6 * chain.count + index, -3 * ECLIPSE * sine);
       push(own, index, SG, slope);

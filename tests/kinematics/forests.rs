@@ -104,11 +104,13 @@ pub fn assorted() -> Vec<(String, Forest)> {
         ("long chain".into(), chain(rng, 6000)),
         ("jumps alone".into(), random(rng, 3000, 3, 1)),
         ("peptides".into(), joined(&vec![chain(rng, 1); 400])),
+        ("a head at every place in a run".into(), joined(&Vec::from_iter((1..100).map(path)))),
     ];
     // On and beside the edges of warps, runs and tiles.
-    for count in
-        [1, 2, 3, 9, 10, 127, 129, 256, 511, 512, 513, 985, 992, 993, 1024, 2049, 16_385, 40_000]
-    {
+    for count in [
+        1, 2, 3, 9, 10, 127, 129, 256, 301, 511, 512, 513, 985, 992, 993, 1024, 2049, 16_385,
+        40_000,
+    ] {
         all.push((format!("path of {count}"), path(count)));
     }
     for (count, reach) in [(5, 2), (60, 3), (700, 5), (5000, 2), (20_000, 12), (20_000, 20_000)] {

@@ -118,14 +118,14 @@ impl Shapes {
             };
             Self {
                 tile,
-                forward: block(tile.threads(), forward, REGISTERS, 48),
+                forward: block(tile.threads(), forward, REGISTERS, 53),
                 gradient: block(
                     tile.threads(),
                     tile.nodes() * GRADIENT_NUMBERS * number_bytes,
                     REGISTERS,
-                    60,
+                    53,
                 ),
-                tangent: block(tile.threads(), tangent, REGISTERS, 82),
+                tangent: block(tile.threads(), tangent, REGISTERS, 55),
                 // On Hopper, a lookahead half as far takes 4% longer.
                 inverse: block(INVERSE_THREADS, 0, INVERSE_REGISTERS, 55),
                 family: block(FAMILY_THREADS, 4 * FAMILY_THREADS * passed, FAMILY_REGISTERS, 40),

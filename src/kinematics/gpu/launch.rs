@@ -9,7 +9,7 @@ use crate::Result;
 use crate::cuda::{Kernel, Launch, Stream, twin};
 use crate::scan::{ScratchArgument, TileScratch};
 
-/// The most scans in one launch: the twin of `Scan` in `gradient.cuh`.
+/// The most scans in one launch: the twin of `Scan` in `gradient_values.cuh`.
 const SCANS: usize = 3;
 
 /// The numbers in a `Wrench` and a `Quaternion` of the kernels.
@@ -39,8 +39,7 @@ twin! {
         entries: u64,
         places: u32,
         lookahead: i32,
-        tiles_per_group: u32,
-        values_per_tile: u32,
+        values_per_tile: u64,
     }
 
     /// `stencils.cuh` explains the fields.
@@ -175,8 +174,7 @@ impl Launcher {
             wrenches,
             entries: entries + (first_entry * QUATERNION * 2 * kernels.real_bytes) as u64,
             places: round.all_places(repeats) as u32,
-            tiles_per_group: round.tiles as u32,
-            values_per_tile: members.table.values / round.tiles.max(1) as u32,
+            values_per_tile: (u64::from(members.table.values) << 16) / round.tiles.max(1) as u64,
             lookahead: self.lookahead(shape) as i32,
         };
         (

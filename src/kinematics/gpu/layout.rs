@@ -36,8 +36,7 @@ twin! {
         pub first: Node,
         pub count: u16,
         pub flags: u8,
-        pub spine_warps: u8,
-        pub branch_lines: [u8; 4],
+        pub line_ends: [u8; 5],
         pub data: u32,
         pub first_export: u32,
         pub anchors: u16,
@@ -227,11 +226,10 @@ impl<'a> TileWriter<'a> {
             anchors: anchors.len() as u16,
             exports: exports.len() as u16,
             open: self.open as u16,
-            spine_warps: walks.spine_warps() as u8,
             ..Tile::zeroed()
         };
-        for (count, lines) in tile.branch_lines.iter_mut().zip(walks.lines()) {
-            *count = lines as u8;
+        for (own, end) in tile.line_ends.iter_mut().zip(walks.line_ends()) {
+            *own = end as u8;
         }
         let (seats, steps) = (self.seats(&cells, threads), walks.encode(&cells));
         let nodes = if self.is_gathered { self.sorted } else { Vec::new() };

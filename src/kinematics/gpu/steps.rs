@@ -1,5 +1,7 @@
 //! Shares out the nodes of one tile among a block's threads.
 
+use std::iter;
+
 use super::cells::{BANKS, Cells};
 use crate::kinematics::index::{By, Numbered, Slot};
 
@@ -89,13 +91,21 @@ impl<'a> Walks<'a> {
     }
 
     /// The first warps, which have a line of the spine each.
-    pub fn spine_warps(&self) -> usize {
+    fn spine_warps(&self) -> usize {
         self.spine.len().div_ceil(LINE_STEPS)
     }
 
     /// How many lines of branches each warp has.
-    pub fn lines(&self) -> impl Iterator<Item = usize> {
+    fn lines(&self) -> impl Iterator<Item = usize> {
         self.warps.iter().map(|warp| warp.duration().div_ceil(CHUNK_STEPS))
+    }
+
+    /// Where the spine's lines end, and then each warp's lines of branches.
+    pub fn line_ends(&self) -> impl Iterator<Item = usize> {
+        iter::once(self.spine_warps()).chain(self.lines()).scan(0, |end, lines| {
+            *end += lines;
+            Some(*end)
+        })
     }
 
     /// Cells for the tile's `count` nodes, such that the steps taken together use different banks.
@@ -117,11 +127,21 @@ impl<'a> Walks<'a> {
         Cells::new(&parties)
     }
 
-    /// Each thread's run of the spine, and then each warp's lines. Zeros fill them up.
+    /// The line of the runs' ends, each thread's run of the spine, and then each warp's lines.
+    /// Zeros fill them up.
     pub fn encode(&self, cells: &Cells) -> Vec<u16> {
-        let mut first = self.spine_warps() * LINE_STEPS;
+        let spine_warps = self.spine_warps();
+        let mut first = (1 + spine_warps) * LINE_STEPS;
         let mut words = vec![0; first + self.lines().sum::<usize>() * LINE_STEPS];
-        words.iter_mut().zip(self.spine).for_each(|(word, step)| *word = step.encode(cells));
+        for (thread, run) in self.spine.chunks(CHUNK_STEPS).enumerate() {
+            let own = &mut words[LINE_STEPS + thread * CHUNK_STEPS..];
+            own.iter_mut().zip(run).for_each(|(word, step)| *word = step.encode(cells));
+            let end = Step { is_kept: true, ..run[run.len() - 1] };
+            own[run.len() - 1] = end.encode(cells);
+            let has_head = run.iter().any(|step| step.way == Way::Load);
+            words[thread / spine_warps * CHUNK_STEPS + thread % spine_warps] =
+                Step { way: if has_head { Way::Load } else { Way::Jump }, ..end }.encode(cells);
+        }
         for (warp, lines) in self.warps.iter().zip(self.lines()) {
             for (lane, time, step) in warp.steps() {
                 let chunk = first + time / CHUNK_STEPS * LINE_STEPS + lane * CHUNK_STEPS;
