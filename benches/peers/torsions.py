@@ -4,8 +4,12 @@ With gemmi installed:
     kinscan torsions FOLDER -o table.csv
     python benches/peers/torsions.py table.csv
 
-Which atoms make each torsion is worked out here, from their names. gemmi measures across a
-gap, so residues count as neighbours only if their bond is at most 1.5 times its usual length.
+Which atoms make each torsion is worked out here, from their names. gemmi measures any four
+atoms. So residues count as neighbours only if their bond is at most 1.5 times its usual length,
+and a torsion is undefined if a bond is over 1.5 Å longer than its atoms' covalent radii.
+
+Two kinds of difference are expected. kinscan also follows a backbone into a side chain or a
+ligand, and its radius for carbon is 0.03 Å larger than gemmi's.
 """
 
 import argparse
@@ -45,6 +49,9 @@ SIDE_CHAINS = {
 # Each torsion starts one atom further along its path; - and + mark the neighbouring residues.
 PEPTIDE = ("phi psi omega", "-C N CA C +N +CA")
 NUCLEIC = ("alpha beta gamma delta epsilon zeta", "-O3' P O5' C5' C4' C3' O3' +P +O5'")
+BACKBONE = ("N", "CA", "C", "P", "O3'")
+# The atoms of a cap within the residue itself, which stand in for a missing neighbour's.
+CAPS = {"-C": "CY", "+N": "NT N1", "+CA": "CAT"}
 
 Key = tuple[str, str, str, str]
 Torsions = dict[str, float | None]
@@ -66,6 +73,11 @@ def paths(residue: gemmi.Residue) -> list[tuple[str, str]]:
     return [PEPTIDE, (names, "N CA CB " + side_chain)]
 
 
+def are_bonded(one: gemmi.Atom, other: gemmi.Atom) -> bool:
+    usual = one.element.covalent_r + other.element.covalent_r
+    return bool(one.pos.dist(other.pos) <= usual + 1.5)
+
+
 def measure(
     before: gemmi.Residue | None, own: gemmi.Residue, after: gemmi.Residue | None
 ) -> Torsions:
@@ -73,7 +85,10 @@ def measure(
 
     def find(name: str) -> gemmi.Atom | None:
         residue = {"-": before, "+": after}.get(name[0], own)
-        return residue.find_atom(name.lstrip("-+"), "*") if residue else None
+        if residue:
+            return residue.find_atom(name.lstrip("-+"), "*")
+        caps = (own.find_atom(cap, "*") for cap in CAPS.get(name, "").split())
+        return next(filter(None, caps), None)
 
     torsions: Torsions = {}
     for names, path in paths(own):
@@ -82,7 +97,7 @@ def measure(
                 atom for part in path.split()[start : start + 4] if (atom := find(part))
             ]
             torsions[name] = None
-            if len(atoms) == 4:
+            if len(atoms) == 4 and all(map(are_bonded, atoms, atoms[1:])):
                 torsions[name] = math.degrees(
                     gemmi.calculate_dihedral(*(atom.pos for atom in atoms))
                 )
@@ -99,13 +114,14 @@ def are_joined(earlier: gemmi.Residue, later: gemmi.Residue) -> bool:
 
 
 def first_types(chain: gemmi.Chain) -> list[gemmi.Residue]:
-    """A chain's residues, without waters and without further residue types at one position."""
+    """A chain's residues that have a backbone, without further residue types at one position."""
     residues: list[gemmi.Residue] = []
     for own in chain:
         is_further = (
             residues and residues[-1].seqid == own.seqid and own[0].has_altloc()
         )
-        if not (is_further or own.is_water()):
+        has_backbone = any(own.find_atom(name, "*") for name in BACKBONE)
+        if has_backbone and not is_further:
             residues.append(own)
     return residues
 
@@ -114,17 +130,17 @@ def gemmi_torsions(file: str) -> Iterator[tuple[Key, Torsions]]:
     for model in gemmi_read(Path(file)):
         for chain in model:
             residues = first_types(chain)
-            for before, own, after in zip(
-                [None, *residues], residues, [*residues[1:], None]
-            ):
+            for index, own in enumerate(residues):
                 key = (
                     str(model.num),
                     str(own.seqid.num),
                     own.seqid.icode.strip(),
                     own.name,
                 )
-                before = before if before and are_joined(before, own) else None
-                after = after if after and are_joined(own, after) else None
+                # The nearest in the list come first. Any other may close a ring.
+                others = residues[index + 1 :] + residues[:index]
+                before = next((it for it in others[::-1] if are_joined(it, own)), None)
+                after = next((it for it in others if are_joined(own, it)), None)
                 # A free ligand, such as ADP, has no row.
                 if before or after or own.het_flag != "H":
                     yield key, measure(before, own, after)
