@@ -95,21 +95,21 @@ impl<'a, S: Simd, T: Real> Group<'a, S, T> {
 
     #[inline(always)]
     pub fn mask(&self, step: &Step, set: Set) -> Mask<S, T> {
-        let (bytes, first) = (&step.sets.as_flattened()[2 * set.0..], self.first_lane());
+        let first = self.first_lane();
         if size_of::<Lanes<S, T>>() == size_of::<u32x8<S>>() {
             // AVX2 chooses between vectors by their sign bits. It loads four bytes into all lanes
-            // for nothing, and one shift then puts each lane's bit in that place.
+            // for nothing, and one shift then puts each lane's bit in that place. The set is the
+            // upper two bytes. Were it the lower two, the compiler would load only those, and take
+            // two more instructions to spread them.
             let shifts =
-                u32x8::from_fn(self.simd, |word| (31 - word * Self::LEN / 8) as u32) - first as u32;
-            let bits = u32x8::splat(
-                self.simd,
-                u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]]),
-            );
+                u32x8::from_fn(self.simd, |word| (15 - word * Self::LEN / 8) as u32) - first as u32;
+            let bytes = bytemuck::cast([step.sets[set.0 - 1], step.sets[set.0]]);
+            let bits = u32x8::splat(self.simd, u32::from_le_bytes(bytes));
             return recast::<S, Lanes<S, T>>(bits << shifts).is_sign_negative();
         }
         let bits = match Self::LEN {
             MOST_LANES => step.lanes(set),
-            _ => u16::from(bytes[first / 8] >> (first % 8)),
+            _ => u16::from(step.sets[set.0][first / 8] >> (first % 8)),
         };
         Mask::<S, T>::from_bitmask(self.simd, bits.into())
     }

@@ -83,7 +83,7 @@ pub(super) struct Step {
     /// lanes backwards, so that node's own result is the one that stays.
     pub nodes: [Node; MOST_LANES],
     /// A little-endian bit mask for each [`Set`].
-    pub sets: [[u8; 2]; Set::LAST_NODE.0 + 1],
+    pub sets: [[u8; 2]; Set::PARENTS.0 + 1],
 }
 
 /// Names one of a step's sets of lanes.
@@ -91,26 +91,27 @@ pub(super) struct Step {
 pub(super) struct Set(pub usize);
 
 impl Set {
+    /// The forest's last node, after which an array by node may end. It comes first since it alone
+    /// is never a [mask](super::group::Group::mask), which also reads the set before its own.
+    pub const LAST_NODE: Self = Self(0);
     /// The nodes that are the parent of their lane's next node.
-    pub const PARENTS: Self = Self(3 * LEVELS);
+    pub const PARENTS: Self = Self(1 + 3 * LEVELS);
     /// The nodes of the trunk, which are all saved.
     pub const TRUNK: Self = Self::saved(0);
-    /// The forest's last node, after which an array by node may end.
-    pub const LAST_NODE: Self = Self(3 * LEVELS + 1);
 
     /// The nodes that are saved at `level` for their children.
     pub const fn saved(level: usize) -> Self {
-        Self(level)
+        Self(1 + level)
     }
 
     /// The nodes that come after a sibling, and whose parent is saved at `level`.
     pub const fn follows(level: usize) -> Self {
-        Self(LEVELS + level)
+        Self(1 + LEVELS + level)
     }
 
     /// The nodes that come before a sibling, and whose parent is saved at `level`.
     pub const fn precedes(level: usize) -> Self {
-        Self(2 * LEVELS + level)
+        Self(1 + 2 * LEVELS + level)
     }
 }
 
