@@ -62,11 +62,13 @@ pub(crate) fn splat<S: Simd, T: Real>(simd: S, value: f64) -> Lanes<S, T> {
 }
 
 /// The first vector's worth of `values`.
+#[cfg(feature = "protein")]
 #[inline(always)]
 pub(crate) fn load<S: Simd, T: Real>(simd: S, values: &[T]) -> Lanes<S, T> {
     Lanes::<S, T>::from_slice(simd, &values[..Lanes::<S, T>::LEN])
 }
 
+#[cfg(feature = "protein")]
 #[inline(always)]
 pub(crate) fn store<S: Simd, T: Real>(vector: Lanes<S, T>, values: &mut [T]) {
     vector.store_slice(&mut values[..Lanes::<S, T>::LEN]);
