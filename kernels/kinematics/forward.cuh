@@ -91,6 +91,9 @@ __device__ __forceinline__ void place_tile(const ForwardWork& work, Seats seats,
       if (seats.is_bond(k)) poses.positions[cell].x = rows[k].x;
       poses.rotations.set_if(seats.is_bond(k), cell, Row::of(bond_rotation(rows[k])));
     }
+    // The last round needs no moves. The empty statement keeps the compiler from making them anyway.
+    if (first >= (SLOTS - ROUND) * THREADS) continue;
+    asm volatile("");
     work.next_round(rows);
   }
   work.each_anchor(anchor_rows, [&](const AnchorRows& anchor) {

@@ -28,8 +28,8 @@ struct GradientCells {
     if (!FRAMES || slot >= work.tile.count) return sum;
     const u32 node = work.node(slot);
     if (!work.holds(node)) return sum;
-    const Vector x = frame.x_axis(), y = frame.y_axis();
-    return Row::of(add_cross(add_cross(add_cross(sum.vector(), x, column(node, 0)), y, column(node, 1)), cross(x, y), column(node, 2)), sum.w);
+    const Frame axes = Frame::of(frame, {});
+    return Row::of(add_cross(add_cross(add_cross(sum.vector(), axes.x, column(node, 0)), axes.y, column(node, 1)), axes.z, column(node, 2)), sum.w);
   }
 
   // A warp adds up the segments that hang from an export, in a fixed order.
