@@ -3,7 +3,7 @@
 use anyhow::Result;
 use kinscan::cuda::{Gpu, Launch, Stream};
 use kinscan::kinematics::{CudaEnsemble, CudaPlan, Forests, Real};
-use kinscan::protein::{Freedom, MoveMask, Protein, Sampler};
+use kinscan::protein::{BuildOptions, Freedom, MoveMask, Protein, Sampler};
 use kinscan::structure::{Selection, Structure};
 
 use crate::timing::{Times, median, print_row};
@@ -115,7 +115,9 @@ pub fn shapes(gpu: &Gpu, large: &Workload) -> Result<()> {
     let atoms = large.atoms();
     let filled =
         |workload: &Workload, atoms: usize| workload.repeated(atoms.div_ceil(workload.atoms()));
-    let (peptide, long) = (Workload::build("GA")?, Workload::chain(atoms / 16)?);
+    let extended = BuildOptions::default();
+    let (peptide, long) =
+        (Workload::build("GA", &extended)?, Workload::chain(atoms / 16, &extended)?);
     let peptides = filled(&peptide, atoms.saturating_sub(long.atoms()) / 2)?;
     let shapes = [
         ("peptides of 10 atoms", filled(&peptide, atoms)?),

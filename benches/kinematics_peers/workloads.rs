@@ -40,14 +40,14 @@ impl Workload {
         Self::join(&members.iter().collect::<Vec<_>>())
     }
 
-    pub fn build(sequence: &str) -> Result<Self> {
+    pub fn build(sequence: &str, options: &BuildOptions) -> Result<Self> {
         let chains: [Sequence; 1] = [sequence.parse()?];
-        Ok(Protein::build(&chains, &BuildOptions::default())?.into())
+        Ok(Protein::build(&chains, options)?.into())
     }
 
-    /// One extended chain.
-    pub fn chain(residues: usize) -> Result<Self> {
-        Self::build(&SEQUENCE.chars().cycle().take(residues).collect::<String>())
+    /// One chain of a protein.
+    pub fn chain(residues: usize, options: &BuildOptions) -> Result<Self> {
+        Self::build(&SEQUENCE.chars().cycle().take(residues).collect::<String>(), options)
     }
 
     pub fn join(members: &[&Self]) -> Result<Self> {
